@@ -1,0 +1,127 @@
+// The asm statements and plain memory accesses of the AMD paths. This is the only header that
+// differs under the emulator, which has to see each access in order to check it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "cohort/arch/target.hpp"
+#include "cohort/core/math.hpp"
+
+namespace cohort::detail {
+
+template <class T, int N>
+using Native = T __attribute__((ext_vector_type(N)));
+
+template <class T>
+using LdsPointer = T __attribute__((address_space(3)))*;
+
+template <int bytes>
+struct WordOf {
+  using Type = Native<std::uint32_t, bytes / 4>;
+};
+template <>
+struct WordOf<4> {
+  using Type = std::uint32_t;
+};
+template <>
+struct WordOf<2> {
+  using Type = std::uint16_t;
+};
+template <>
+struct WordOf<1> {
+  using Type = std::uint8_t;
+};
+
+/// The type that moves a T in one instruction.
+template <class T>
+using Word = typename WordOf<sizeof(T)>::Type;
+
+/// Keeps the optimizer from moving or merging memory accesses across this point.
+COHORT_DEVICE void compiler_barrier() { asm volatile("" ::: "memory"); }
+
+#if defined(COHORT_EMULATOR)
+
+inline std::byte* shared_base() { return emulator::lds_base(); }
+inline int lds_address(int offset) { return offset; }
+inline void wait_dscnt() { emulator::wait_dscnt(); }
+inline int pin_to_vgpr(int value) { return value; }
+
+template <class T>
+T shared_load(int offset) {
+  T value;
+  emulator::lds_read(&value, static_cast<std::uint32_t>(offset), sizeof(T));
+  return value;
+}
+
+template <class T>
+void shared_store(int offset, const T& value) {
+  emulator::lds_write(static_cast<std::uint32_t>(offset), &value, sizeof(T));
+}
+
+template <class T>
+T global_load(const T* address) {
+  T value;
+  emulator::global_read(&value, address, sizeof(T));
+  return value;
+}
+
+template <class T>
+void global_store(T* address, const T& value) {
+  emulator::global_write(address, &value, sizeof(T));
+}
+
+#else
+
+COHORT_DEVICE std::byte* shared_base() {
+  extern __shared__ __attribute__((aligned(16))) std::byte cohort_shared[];
+  return cohort_shared;
+}
+
+COHORT_DEVICE int lds_address(int offset) {
+  return static_cast<int>((std::uintptr_t)(LdsPointer<std::byte>)shared_base()) + offset;
+}
+
+COHORT_DEVICE void wait_dscnt() { asm volatile("s_wait_dscnt 0" ::: "memory"); }
+
+/// Hides a value from the optimizer, which then keeps it whole in a vector register.
+COHORT_DEVICE int pin_to_vgpr(int value) {
+#if defined(__HIP_DEVICE_COMPILE__)
+  asm("" : "+v"(value));
+#endif
+  return value;
+}
+
+// Naming the address space gives global instructions; flat ones would also occupy the LDS counter.
+template <class T>
+using GlobalPointer = T __attribute__((address_space(1), may_alias))*;
+
+template <class T>
+COHORT_DEVICE T shared_load(int offset) {
+  return bit_cast<T>(*reinterpret_cast<const Word<T>*>(shared_base() + offset));
+}
+
+template <class T>
+COHORT_DEVICE void shared_store(int offset, const T& value) {
+  *reinterpret_cast<Word<T>*>(shared_base() + offset) = bit_cast<Word<T>>(value);
+}
+
+template <class T>
+COHORT_DEVICE T global_load(const T* address) {
+  const Word<T> word = *(GlobalPointer<const Word<T>>)address;
+  return bit_cast<T>(word);
+}
+
+template <class T>
+COHORT_DEVICE void global_store(T* address, const T& value) {
+  *(GlobalPointer<Word<T>>)address = bit_cast<Word<T>>(value);
+}
+
+#endif
+
+template <class T>
+COHORT_DEVICE LdsPointer<T> lds_pointer(int offset) {
+  return (LdsPointer<T>)(shared_base() + offset);
+}
+
+}  // namespace cohort::detail

@@ -1,0 +1,64 @@
+// Barriers and cross-lane operations on AMD; arch/nvidia/wave.hpp has the same names.
+#pragma once
+
+#include <cstdint>
+
+#include "cohort/arch/amd/seam.hpp"
+
+namespace cohort::detail {
+
+#if defined(__gfx1250__)
+inline constexpr bool is_wave32 = true;
+#else
+inline constexpr bool is_wave32 = false;
+#endif
+
+/// Lanes of a wave in the code being compiled. Never size a launch or a parameter by it.
+COHORT_DEVICE constexpr int wave_lanes() { return is_wave32 ? 32 : 64; }
+
+COHORT_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
+COHORT_DEVICE int block_index() { return static_cast<int>(blockIdx.x); }
+COHORT_DEVICE int block_count() { return static_cast<int>(gridDim.x); }
+COHORT_DEVICE int lane_index() { return static_cast<int>(threadIdx.x % wave_lanes()); }
+
+/// In a scalar register, so that addresses and branches made from it are scalar too.
+COHORT_DEVICE int wave_index() {
+  return __builtin_amdgcn_readfirstlane(static_cast<int>(threadIdx.x / wave_lanes()));
+}
+
+/// The value of one lane, which all lanes must agree on.
+COHORT_DEVICE int broadcast(int value, int lane) { return __builtin_amdgcn_readlane(value, lane); }
+
+/// The value of a lane of this lane's choice.
+COHORT_DEVICE int shuffle(int value, int lane) {
+  return __builtin_amdgcn_ds_bpermute(lane * 4, value);
+}
+
+/// The number of lanes for which the condition holds.
+COHORT_DEVICE int count_lanes(bool condition) {
+#if defined(__gfx1250__)
+  return __builtin_popcount(__builtin_amdgcn_ballot_w32(condition));
+#else
+  return __builtin_popcountll(__builtin_amdgcn_ballot_w64(condition));
+#endif
+}
+
+/// Joins the block and orders its shared-memory accesses. Unlike __syncthreads it leaves loads
+/// from global memory in flight.
+COHORT_DEVICE void block_barrier() {
+  compiler_barrier();
+#if defined(__gfx1250__)
+  wait_dscnt();
+#else
+  __builtin_amdgcn_s_waitcnt(0xc07f);  // lgkmcnt(0)
+#endif
+  __builtin_amdgcn_s_barrier();
+  compiler_barrier();
+}
+
+/// On AMD a kernel starts only when the one before it in the stream has ended.
+COHORT_DEVICE void await_earlier_kernels() {}
+
+COHORT_DEVICE void trap() { __builtin_trap(); }
+
+}  // namespace cohort::detail

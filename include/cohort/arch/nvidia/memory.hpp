@@ -1,0 +1,75 @@
+// Plain accesses to shared and global memory; arch/amd/seam.hpp has the same names.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "cohort/arch/target.hpp"
+#include "cohort/core/math.hpp"
+
+namespace cohort::detail {
+
+template <int bytes>
+struct WordOf;
+template <>
+struct WordOf<16> {
+  using Type = uint4;
+};
+template <>
+struct WordOf<8> {
+  using Type = uint2;
+};
+template <>
+struct WordOf<4> {
+  using Type = std::uint32_t;
+};
+template <>
+struct WordOf<2> {
+  using Type = std::uint16_t;
+};
+template <>
+struct WordOf<1> {
+  using Type = std::uint8_t;
+};
+
+/// The type that moves a T in one instruction.
+template <class T>
+using Word = typename WordOf<sizeof(T)>::Type;
+
+COHORT_DEVICE std::byte* shared_base() {
+  // The hardware's swizzle repeats every 1024 bytes of address.
+  extern __shared__ __align__(1024) std::byte cohort_shared[];
+  return cohort_shared;
+}
+
+/// An offset as the address that PTX instructions take.
+COHORT_DEVICE std::uint32_t shared_address(int offset) {
+  return static_cast<std::uint32_t>(__cvta_generic_to_shared(shared_base())) +
+         static_cast<std::uint32_t>(offset);
+}
+
+template <class T>
+COHORT_DEVICE T shared_load(int offset) {
+  const Word<T> word = *reinterpret_cast<const Word<T>*>(shared_base() + offset);
+  return bit_cast<T>(word);
+}
+
+template <class T>
+COHORT_DEVICE void shared_store(int offset, const T& value) {
+  *reinterpret_cast<Word<T>*>(shared_base() + offset) = bit_cast<Word<T>>(value);
+}
+
+template <class T>
+COHORT_DEVICE T global_load(const T* address) {
+  __builtin_assume(__isGlobal(address));
+  const Word<T> word = *reinterpret_cast<const Word<T>*>(address);
+  return bit_cast<T>(word);
+}
+
+template <class T>
+COHORT_DEVICE void global_store(T* address, const T& value) {
+  __builtin_assume(__isGlobal(address));
+  *reinterpret_cast<Word<T>*>(address) = bit_cast<Word<T>>(value);
+}
+
+}  // namespace cohort::detail

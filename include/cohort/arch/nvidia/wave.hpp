@@ -1,0 +1,47 @@
+// Barriers and cross-lane operations on NVIDIA; arch/amd/wave.hpp documents the shared names.
+#pragma once
+
+#include "cohort/arch/target.hpp"
+
+namespace cohort::detail {
+
+inline constexpr unsigned all_lanes = 0xffffffffU;
+
+COHORT_DEVICE constexpr int wave_lanes() { return 32; }
+
+COHORT_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
+COHORT_DEVICE int block_index() { return static_cast<int>(blockIdx.x); }
+COHORT_DEVICE int block_count() { return static_cast<int>(gridDim.x); }
+COHORT_DEVICE int lane_index() { return static_cast<int>(threadIdx.x % 32); }
+
+COHORT_DEVICE int broadcast(int value, int lane) { return __shfl_sync(all_lanes, value, lane); }
+COHORT_DEVICE int shuffle(int value, int lane) { return __shfl_sync(all_lanes, value, lane); }
+COHORT_DEVICE int wave_index() { return broadcast(static_cast<int>(threadIdx.x / 32), 0); }
+COHORT_DEVICE int count_lanes(bool condition) { return __popc(__ballot_sync(all_lanes, condition)); }
+
+COHORT_DEVICE void block_barrier() { __syncthreads(); }
+COHORT_DEVICE void wave_barrier() { __syncwarp(); }
+
+/// Kernels are launched early, to hide their start behind the end of the one before. This must
+/// precede any access to global memory; it also lets the next kernel start in the same way.
+COHORT_DEVICE void await_earlier_kernels() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+COHORT_DEVICE void trap() { __trap(); }
+
+/// A warpgroup gives registers back, or takes more, until each thread has `count`.
+template <int count>
+COHORT_DEVICE void release_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(count));
+}
+
+template <int count>
+COHORT_DEVICE void claim_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(count));
+}
+
+}  // namespace cohort::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+
+#include "cohort/core/macros.hpp"
+
+namespace cohort {
+
+enum class Target : std::uint8_t { gfx942, gfx950, gfx1250, sm_90 };
+
+constexpr const char* name(Target target) {
+  constexpr const char* names[] = {"gfx942", "gfx950", "gfx1250", "sm_90"};
+  return names[static_cast<int>(target)];
+}
+
+namespace detail {
+
+COHORT_HOST_DEVICE constexpr int wave_size(Target target) {
+  return target == Target::gfx942 || target == Target::gfx950 ? 64 : 32;
+}
+
+/// The shared memory (LDS) that one block may use.
+COHORT_HOST_DEVICE constexpr int shared_capacity(Target target) {
+  constexpr int kibibytes[] = {64, 160, 320, 227};
+  return kibibytes[static_cast<int>(target)] * 1024;
+}
+
+/// Blocks are dealt to this many dies in turn, and each die has an L2 of its own.
+COHORT_HOST_DEVICE constexpr int die_count(Target target) {
+  return target == Target::sm_90 ? 1 : 8;
+}
+
+}  // namespace detail
+}  // namespace cohort

@@ -1,0 +1,27 @@
+// HIP and CUDA spell most calls alike, so one prefix selects the runtime.
+#pragma once
+
+#include "cohort/arch/target.hpp"
+#include "cohort/core/status.hpp"
+
+#if COHORT_NVIDIA
+#define COHORT_DETAIL_API(name) cuda##name
+#else
+#define COHORT_DETAIL_API(name) hip##name
+#endif
+
+namespace cohort {
+
+/// hipStream_t or cudaStream_t.
+using Stream = COHORT_DETAIL_API(Stream_t);
+
+namespace detail {
+
+inline Status from_runtime(COHORT_DETAIL_API(Error_t) error, const char* action) {
+  if (error == COHORT_DETAIL_API(Success)) return {};
+  return Status(StatusCode::runtime_error, action, " failed: ",
+                COHORT_DETAIL_API(GetErrorString)(error));
+}
+
+}  // namespace detail
+}  // namespace cohort

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <atomic>
+#include <string_view>
+
+#include "cohort/core/target.hpp"
+#include "cohort/runtime/api.hpp"
+
+namespace cohort {
+
+struct Device {
+  Target target;
+  int compute_units;
+};
+
+namespace detail {
+
+#if COHORT_NVIDIA
+
+inline Status query_device(int index, Device& device) {
+  int major = 0;
+  COHORT_DETAIL_TRY(from_runtime(
+      cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, index), "the device query"));
+  if (major != 9) {
+    return Status(StatusCode::no_device, "device ", index, " has compute capability ", major,
+                  ".x: cohort needs 9.0");
+  }
+  device.target = Target::sm_90;
+  return from_runtime(
+      cudaDeviceGetAttribute(&device.compute_units, cudaDevAttrMultiProcessorCount, index),
+      "the device query");
+}
+
+#else
+
+inline Status query_target(int index, Target& target) {
+  hipDeviceProp_t properties{};
+  COHORT_DETAIL_TRY(from_runtime(hipGetDeviceProperties(&properties, index), "the device query"));
+  std::string_view architecture = properties.gcnArchName;
+  architecture = architecture.substr(0, architecture.find(':'));
+  for (const Target known : {Target::gfx942, Target::gfx950, Target::gfx1250}) {
+    if (architecture == name(known)) {
+      target = known;
+      return {};
+    }
+  }
+  return Status(StatusCode::no_device, "device ", index, " is ", architecture,
+                ": cohort needs gfx942, gfx950 or gfx1250");
+}
+
+inline Status query_device(int index, Device& device) {
+  // The properties call is too slow for every launch. 0 means not yet asked.
+  constexpr int cached_devices = 64;
+  static std::atomic<int> target_plus_one[cached_devices];
+  const int cached = index < cached_devices ? target_plus_one[index].load() : 0;
+  if (cached != 0) {
+    device.target = static_cast<Target>(cached - 1);
+  } else {
+    COHORT_DETAIL_TRY(query_target(index, device.target));
+    if (index < cached_devices) target_plus_one[index] = static_cast<int>(device.target) + 1;
+  }
+  return from_runtime(
+      hipDeviceGetAttribute(&device.compute_units, hipDeviceAttributeMultiprocessorCount, index),
+      "the device query");
+}
+
+#endif
+
+}  // namespace detail
+
+/// Describes the calling thread's current device, or says why cohort cannot run there.
+inline Status current_device(Device& device) {
+  int index = 0;
+  if (const auto error = COHORT_DETAIL_API(GetDevice)(&index); error != COHORT_DETAIL_API(Success)) {
+    return Status(StatusCode::no_device, "no GPU found: ", COHORT_DETAIL_API(GetErrorString)(error));
+  }
+  COHORT_DETAIL_TRY(detail::query_device(index, device));
+  if (detail::is_enabled(device.target)) return {};
+  return Status(StatusCode::no_device, "device ", index, " is ", name(device.target),
+                ": this program was compiled without it");
+}
+
+}  // namespace cohort

@@ -1,0 +1,73 @@
+// The entry point of every kernel, and its launch.
+//
+// A Kernel is a type with `Params`, `threads`, `shared_bytes` and a static `run(const Params&)`.
+// It may name the one `target` that it is for, and the `blocks_per_unit` that it must fit.
+// None of these may depend on the pass being compiled.
+#pragma once
+
+#include <cstddef>
+
+#include "cohort/arch/device.hpp"
+#include "cohort/runtime/api.hpp"
+
+namespace cohort::detail {
+
+/// The most bytes that a kernel's parameters may take.
+inline constexpr std::size_t parameter_capacity = COHORT_NVIDIA ? 32764 : 4096;
+
+template <class Kernel>
+inline constexpr bool runs_in_this_pass = true;
+template <class Kernel>
+  requires requires { Kernel::target; }
+inline constexpr bool runs_in_this_pass<Kernel> = is_compiling(Kernel::target);
+
+template <class Kernel>
+inline constexpr int resident_blocks = 1;
+template <class Kernel>
+  requires requires { Kernel::blocks_per_unit; }
+inline constexpr int resident_blocks<Kernel> = Kernel::blocks_per_unit;
+
+template <class Kernel>
+__global__ void COHORT_DETAIL_LAUNCH_BOUNDS(Kernel::threads, resident_blocks<Kernel>)
+    entry([[maybe_unused]] const COHORT_DETAIL_KERNEL_PARAMETER typename Kernel::Params params) {
+  if constexpr (runs_in_this_pass<Kernel>) {
+    await_earlier_kernels();
+    Kernel::run(params);
+  } else {
+    trap();
+  }
+}
+
+/// Launches a one-dimensional grid. `shared_bytes` is for kernels whose need is known only now.
+template <class Kernel>
+Status launch(const typename Kernel::Params& params, int blocks, Stream stream,
+              int shared_bytes = Kernel::shared_bytes) {
+  static_assert(sizeof params <= parameter_capacity,
+                "the kernel's parameters are too large: keep bulky data behind a pointer");
+  if (blocks == 0) return {};
+  const dim3 grid(static_cast<unsigned>(blocks));
+  const dim3 block(static_cast<unsigned>(Kernel::threads));
+#if COHORT_NVIDIA
+  // The limit belongs to the kernel, not to the launch, so all threads must set the same one.
+  if (shared_bytes > 48 * 1024) {
+    COHORT_DETAIL_TRY(from_runtime(
+        cudaFuncSetAttribute(entry<Kernel>, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             shared_capacity(Target::sm_90)),
+        "reserving shared memory"));
+  }
+  cudaLaunchAttribute early_start{};
+  early_start.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  early_start.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t options{grid,   block,        static_cast<std::size_t>(shared_bytes),
+                                   stream, &early_start, 1};
+  return from_runtime(cudaLaunchKernelEx(&options, entry<Kernel>, params), "the launch");
+#else
+  // An error left by the caller's earlier calls must not pass for ours.
+  static_cast<void>(hipGetLastError());
+  hipLaunchKernelGGL(entry<Kernel>, grid, block, static_cast<unsigned>(shared_bytes), stream,
+                     params);
+  return from_runtime(hipGetLastError(), "the launch");
+#endif
+}
+
+}  // namespace cohort::detail
