@@ -1,0 +1,37 @@
+# .hip sources become one fat binary on the HIP runtime. Clang compiles them through CMake's CXX
+# rules, because CMake's HIP language insists on the layout of a whole ROCm installation.
+include(${CMAKE_CURRENT_LIST_DIR}/rocprim.cmake)
+
+set(cohort_hip_language CXX)
+set(cohort_hip_options -xhip -isystem${COHORT_ROCPRIM_INCLUDE_DIR} $<$<CONFIG:>:-O3>)
+if(COHORT_ROCM_ROOT)
+  list(APPEND cohort_hip_options --rocm-path=${COHORT_ROCM_ROOT})
+  find_library(COHORT_HIP_RUNTIME amdhip64 PATHS ${COHORT_ROCM_ROOT}/lib NO_DEFAULT_PATH REQUIRED)
+else()
+  include(${CMAKE_CURRENT_LIST_DIR}/unpacked_hip.cmake)
+endif()
+target_link_libraries(cohort_backend INTERFACE ${COHORT_HIP_RUNTIME})
+
+# An installed ROCm may be older than the newest target.
+if(NOT DEFINED GPU_TARGETS)
+  foreach(target gfx942 gfx950 gfx1250)
+    execute_process(
+      COMMAND ${CMAKE_CXX_COMPILER} --target=amdgcn-amd-amdhsa -mcpu=${target} -nogpulib -xc
+              -fsyntax-only /dev/null
+      RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
+    if(failed)
+      message(WARNING "Leaving out ${target}, which ${CMAKE_CXX_COMPILER} does not know")
+    else()
+      list(APPEND GPU_TARGETS ${target})
+    endif()
+  endforeach()
+endif()
+set(GPU_TARGETS "${GPU_TARGETS}" CACHE STRING "The AMD targets in the fat binary")
+if(NOT GPU_TARGETS)
+  message(FATAL_ERROR "GPU_TARGETS is empty; name one or more of gfx942, gfx950 and gfx1250")
+endif()
+
+cohort_targets_definition(cohort_hip_definitions ${GPU_TARGETS})
+foreach(target IN LISTS GPU_TARGETS)
+  list(APPEND cohort_hip_options --offload-arch=${target})
+endforeach()

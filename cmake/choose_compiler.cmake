@@ -1,0 +1,23 @@
+# Runs before project(). A compiler named by CXX or CMAKE_CXX_COMPILER always wins.
+if(NOT COHORT_BACKEND MATCHES "^(hip|cuda|emulator)$")
+  message(FATAL_ERROR "COHORT_BACKEND is '${COHORT_BACKEND}'; it must be hip, cuda or emulator")
+endif()
+
+include(${CMAKE_CURRENT_LIST_DIR}/find_rocm.cmake)
+
+# CUDA keeps the system's compiler: nvcc needs it for host code, and one program should have one ABI.
+if(NOT COHORT_BACKEND STREQUAL "cuda" AND NOT CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+  find_program(cohort_clang clang++-22 NO_CACHE)
+  if(COHORT_ROCM_ROOT AND (COHORT_BACKEND STREQUAL "hip" OR NOT cohort_clang))
+    set(cohort_clang ${COHORT_ROCM_ROOT}/llvm/bin/clang++)
+  endif()
+  if(NOT cohort_clang)
+    message(FATAL_ERROR "Found neither clang++-22 nor ROCm; `./dev build PRESET` installs them")
+  endif()
+  set(CMAKE_CXX_COMPILER ${cohort_clang})
+endif()
+
+find_program(COHORT_CCACHE ccache)
+if(COHORT_CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${COHORT_CCACHE})
+endif()

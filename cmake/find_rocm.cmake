@@ -1,0 +1,20 @@
+# Sets COHORT_ROCM_ROOT to an installed ROCm 6.4 or later, or to nothing. As a script (cmake -P) it
+# prints the root, so that the set-up and the build always agree.
+set(COHORT_ROCM_ROOT "")
+block(PROPAGATE COHORT_ROCM_ROOT)
+  set(root /opt/rocm)
+  if(DEFINED ENV{ROCM_PATH})
+    set(root "$ENV{ROCM_PATH}")
+  endif()
+  if(EXISTS "${root}/include/hip/hip_version.h" AND EXISTS "${root}/llvm/bin/clang++")
+    file(READ "${root}/include/hip/hip_version.h" header)
+    string(REGEX MATCH "HIP_VERSION_MAJOR ([0-9]+).*HIP_VERSION_MINOR ([0-9]+)\n" _ "${header}")
+    if("${CMAKE_MATCH_1}.${CMAKE_MATCH_2}" VERSION_GREATER_EQUAL 6.4)
+      set(COHORT_ROCM_ROOT "${root}")
+    endif()
+  endif()
+endblock()
+
+if(CMAKE_SCRIPT_MODE_FILE AND COHORT_ROCM_ROOT)
+  message("${COHORT_ROCM_ROOT}")
+endif()

@@ -1,0 +1,106 @@
+"""Runs clang-tidy once on each source, as the first of the given presets to compile it does.
+
+The quickstart programs include the whole library, so they are also read as each GPU compiler reads
+them. That covers the code that only an AMD or a CUDA build sees.
+"""
+
+import argparse
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+QUICKSTART = ROOT / "example" / "quickstart"
+
+
+@dataclass
+class Job:
+    source: Path
+    view: str
+    flags: list[str]
+
+
+def without_outputs(words: list[str]) -> list[str]:
+    """The flags of a compile command, less the compiler, the source and the object."""
+    flags = []
+    rest = iter(words[1:])
+    for word in rest:
+        if word in ("-o", "-c"):
+            next(rest)
+        else:
+            flags.append(word)
+    return flags
+
+
+def nvcc_as_clang(words: list[str]) -> list[str]:
+    flags = ["-xcuda", f"--cuda-path={Path(words[0]).resolve().parents[1]}", "-std=c++20"]
+    for previous, word in zip(words, words[1:], strict=False):
+        if word.startswith("-isystem="):
+            flags += ["-isystem", word.removeprefix("-isystem=")]
+        elif word.startswith(("-I", "-D", "-isystem")) or previous == "-isystem":
+            flags.append(word)
+    return [*flags, "--offload-arch=sm_90a", "-Wno-unknown-cuda-version"]
+
+
+def jobs_for(source: Path, preset: str, command: str) -> list[Job]:
+    """One job for host code; for a GPU compiler, one for each device pass."""
+    words = shlex.split(command)
+    flags = nvcc_as_clang(words) if Path(words[0]).name == "nvcc" else without_outputs(words)
+    targets = [flag for flag in flags if flag.startswith("--offload-arch=")]
+    if not targets:
+        return [Job(source, preset, [*flags, "-Wno-unknown-warning-option"])]
+    common = [flag for flag in flags if flag not in targets]
+    return [
+        Job(source, target.partition("=")[2], [*common, target, "--offload-device-only"])
+        for target in targets
+    ]
+
+
+def plan(presets: list[str], sources: set[Path]) -> list[Job]:
+    jobs: list[Job] = []
+    seen: set[Path] = set()
+    for preset in presets:
+        database = json.loads((ROOT / "build" / preset / "compile_commands.json").read_text())
+        commands = {Path(entry["file"]).resolve(): entry["command"] for entry in database}
+        for source in sources & commands.keys():
+            again = source.parent == QUICKSTART and preset in ("hip", "cuda")
+            if again or source not in seen:
+                jobs += jobs_for(source, preset, commands[source])
+                seen.add(source)
+    return sorted(jobs, key=lambda job: job.source)
+
+
+def run(job: Job) -> bool:
+    result = subprocess.run(
+        ["clang-tidy-22", "--quiet", str(job.source), "--", *job.flags],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if result.returncode != 0:
+        print(f"--- {job.source.relative_to(ROOT)} ({job.view})\n{result.stdout}{result.stderr}")
+    return result.returncode == 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--presets", nargs="+", required=True, help="already configured in build/")
+    parser.add_argument("sources", nargs="+", type=Path)
+    arguments = parser.parse_args()
+    sources = {source.resolve() for source in arguments.sources}
+    jobs = plan(arguments.presets, sources)
+    for source in sorted(sources - {job.source for job in jobs}):
+        print(f"not checked, as no preset here compiles it: {source.relative_to(ROOT)}")
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        failures = list(pool.map(run, jobs)).count(False)
+    print(f"clang-tidy: {len(jobs)} runs, {failures} with findings")
+    return 1 if failures or not jobs else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
