@@ -12,6 +12,10 @@ else()
 endif()
 target_link_libraries(cohort_backend INTERFACE ${COHORT_HIP_RUNTIME})
 
+# Where the compiler's own llvm-objdump and its kin are, for the tests that read machine code.
+file(REAL_PATH ${CMAKE_CXX_COMPILER} cohort_real_compiler)
+cmake_path(GET cohort_real_compiler PARENT_PATH COHORT_LLVM_BIN)
+
 # An installed ROCm may be older than the newest target.
 if(NOT DEFINED GPU_TARGETS)
   foreach(target gfx942 gfx950 gfx1250)

@@ -1,0 +1,69 @@
+"""The rules that keep the folders of include/cohort in layers."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+LAYERS = ("core", "arch", "runtime", "tile", "pipeline", "epilogue", "kernel", "op")
+
+# What may be written in one layer only.
+CONFINED = {
+    "arch": re.compile(
+        r"\b(__builtin_amdgcn_\w+|__nvvm_\w+|__cvta_\w+|__(ockl|ocml)_\w+|asm|__asm|__asm__"
+        r"|__(gfx|GFX)\w+|__(amdgcn|AMDGCN|AMDGPU)\w+|__CUDA_ARCH\w+|__HIP_DEVICE_COMPILE__"
+        r"|COHORT_EMULATE_\w+)\b"
+    ),
+    "runtime": re.compile(r"\b(hip|cuda|cu)[A-Z]\w*(?=\s*(<[^;()]*>)?\s*\()|<<<"),
+}
+
+STRING = r'"(?:\\.|[^"\\\n])*"'
+COMMENT_OR_STRING = re.compile(rf"//[^\n]*|/\*.*?\*/|{STRING}", re.DOTALL)
+INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
+
+
+def without_comments(text: str) -> str:
+    """Keeps strings, which may hold comment marks, and line numbers."""
+    return COMMENT_OR_STRING.sub(
+        lambda match: match[0] if match[0][0] == '"' else " " + "\n" * match[0].count("\n"), text
+    )
+
+
+def may_include(header: tuple[str, ...], included: tuple[str, ...]) -> bool:
+    """Both are paths below include/cohort, split into their parts."""
+    if len(header) == 1:
+        return True
+    if included[0] not in LAYERS or (header[0], included[0]) == ("epilogue", "pipeline"):
+        return False
+    if header[0] == included[0] == "op":
+        # Files directly in op/ are common to all operators.
+        return len(included) == 2 or header[1] == included[1]
+    return LAYERS.index(included[0]) <= LAYERS.index(header[0])
+
+
+def line_violations(root: Path, header: Path, line: str) -> Iterator[str]:
+    parts = header.relative_to(root).parts
+    if include := INCLUDE.match(line):
+        beside = header.parent / include[2]
+        found = beside if include[1] == '"' and beside.exists() else root.parent / include[2]
+        path = Path(os.path.normpath(found))
+        if "cohort_emulator" in path.parts or (
+            path.is_relative_to(root) and not may_include(parts, path.relative_to(root).parts)
+        ):
+            yield f"must not include {include[2]}"
+        return
+    for layer, pattern in CONFINED.items():
+        if parts[0] != layer and (match := pattern.search(re.sub(STRING, '""', line))):
+            yield f"{match[0]} belongs in {layer}/"
+
+
+def violations(root: Path) -> Iterator[str]:
+    """Every breach of the rules under `root`, a folder named cohort."""
+    for header in sorted(path for path in root.rglob("*") if path.is_file()):
+        name = header.relative_to(root)
+        if len(name.parts) > 1 and name.parts[0] not in LAYERS:
+            yield f"{name}: {name.parts[0]}/ is not a layer"
+            continue
+        for number, line in enumerate(without_comments(header.read_text()).splitlines(), 1):
+            for violation in line_violations(root, header, line):
+                yield f"{name}:{number}: {violation}"

@@ -1,0 +1,92 @@
+"""Reads the AMD kernels of a HIP program or object file: their resources and instructions."""
+
+import re
+import struct
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+BUNDLE_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
+
+
+@dataclass(frozen=True)
+class Instruction:
+    address: int
+    text: str  # The mnemonic and its operands.
+
+
+@dataclass(frozen=True)
+class Kernel:
+    target: str
+    name: str  # Mangled.
+    metadata: dict[str, str]  # The code object's scalar fields: vgpr_count, wavefront_size, ...
+    instructions: list[Instruction]
+
+    def count(self, pattern: str) -> int:
+        """The number of instructions that start with a match of the regular expression."""
+        return sum(1 for instruction in self.instructions if re.match(pattern, instruction.text))
+
+    @property
+    def uses_scratch(self) -> bool:
+        return (
+            int(self.metadata["private_segment_fixed_size"]) > 0
+            or self.metadata["uses_dynamic_stack"] == "true"
+        )
+
+    @property
+    def spills(self) -> int:
+        return int(self.metadata["vgpr_spill_count"]) + int(self.metadata["sgpr_spill_count"])
+
+
+def code_objects(section: bytes) -> Iterator[tuple[str, bytes]]:
+    """(target, ELF image) pairs. A linked program has one bundle for each source file, back to
+    back, and clang-offload-bundler would read only the first."""
+    for bundle in re.finditer(BUNDLE_MAGIC, section):
+        (entries,) = struct.unpack_from("<Q", section, bundle.end())
+        cursor = bundle.end() + 8
+        for _ in range(entries):
+            offset, size, id_size = struct.unpack_from("<3Q", section, cursor)
+            cursor += 24 + id_size
+            if target := re.search(rb"gfx\w+", section[cursor - id_size : cursor]):
+                start = bundle.start() + offset
+                yield target[0].decode(), section[start : start + size]
+
+
+def parse_metadata(notes: str) -> list[dict[str, str]]:
+    """One dictionary for each item under amdhsa.kernels; deeper lines describe arguments."""
+    items = re.split(r"^  - (?=\.)", notes, flags=re.MULTILINE)[1:]
+    return [dict(re.findall(r"^(?:    )?\.(\w+): +(\S+)$", item, re.MULTILINE)) for item in items]
+
+
+def parse_disassembly(listing: str) -> dict[str, list[Instruction]]:
+    parts = re.split(r"^[0-9a-f]+ <(.+)>:$", listing, flags=re.MULTILINE)
+    return {
+        name: [
+            Instruction(int(address, 16), text.rstrip())
+            for text, address in re.findall(r"^\t(.+?)// ([0-9A-F]+):", body, re.MULTILINE)
+        ]
+        for name, body in zip(parts[1::2], parts[2::2], strict=True)
+    }
+
+
+def read_kernels(binary: Path, llvm_bin: Path) -> list[Kernel]:
+    """Every kernel of every target in `binary`. `llvm_bin` holds llvm-objdump and its kin."""
+
+    def llvm(tool: str, *arguments: str | Path) -> str:
+        return subprocess.check_output([llvm_bin / f"llvm-{tool}", *arguments], text=True)
+
+    kernels = []
+    with tempfile.TemporaryDirectory() as folder:
+        section, image = Path(folder) / "section", Path(folder) / "image"
+        llvm("objcopy", "--output-target=binary", "--only-section=.hip_fatbin", binary, section)
+        for target, code in code_objects(section.read_bytes()):
+            image.write_bytes(code)
+            functions = parse_disassembly(llvm("objdump", "--disassemble", image))
+            for metadata in parse_metadata(llvm("readelf", "--notes", image)):
+                name = metadata["name"]
+                kernels.append(Kernel(target, name, metadata, functions[name]))
+    if not kernels:
+        raise ValueError(f"{binary} holds no AMD kernels in an uncompressed offload bundle")
+    return kernels
