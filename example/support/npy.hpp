@@ -1,0 +1,31 @@
+// NumPy's .npy files. A file that cannot be used throws an Error that names it and the cause.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <vector>
+
+namespace cohort::support {
+
+using Shape = std::vector<std::int64_t>;
+
+struct NpyArray {
+  Shape shape;
+  /// The last axis is the fastest, whatever the file's order.
+  std::vector<double> values;
+};
+
+/// Reads float16, float32 or float64 in either byte order and memory order, in versions 1 to 3.
+NpyArray read_npy(const std::filesystem::path& path);
+/// Makes all of read_npy's checks, but takes no memory for the data.
+Shape read_npy_shape(const std::filesystem::path& path);
+
+/// Writes float32. Creates the file's folder if need be.
+void write_npy(const std::filesystem::path& path, const Shape& shape,
+               std::span<const double> values);
+/// Writes uint8.
+void write_npy(const std::filesystem::path& path, const Shape& shape,
+               std::span<const std::uint8_t> values);
+
+}  // namespace cohort::support
