@@ -14,7 +14,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(cohort_deps ${PROJECT_SOURCE_DIR}/.deps)
 
 # What a program says when it finds no GPU; ctest then counts it as skipped.
-set(COHORT_NO_DEVICE_REGEX "[Nn]o [-A-Za-z ]*(device|GPU)")
+set(COHORT_NO_DEVICE_REGEX "no GPU found")
 
 # Designated initializers leave fields at their defaults on purpose.
 set(cohort_warnings -Wall -Wextra -Wno-missing-field-initializers)

@@ -12,6 +12,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -39,7 +40,7 @@ def without_outputs(words: list[str]) -> list[str]:
 
 def nvcc_as_clang(words: list[str]) -> list[str]:
     flags = ["-xcuda", f"--cuda-path={Path(words[0]).resolve().parents[1]}", "-std=c++20"]
-    for previous, word in zip(words, words[1:], strict=False):
+    for previous, word in pairwise(words):
         if word.startswith("-isystem="):
             flags += ["-isystem", word.removeprefix("-isystem=")]
         elif word.startswith(("-I", "-D", "-isystem")) or previous == "-isystem":
