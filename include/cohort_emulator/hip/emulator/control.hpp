@@ -1,0 +1,42 @@
+// What a test can set and read. Settings apply to the whole process, from the next launch on.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace cohort::emulator {
+
+enum class Target : std::uint8_t { gfx942, gfx950, gfx1250 };
+
+// Decides the order of blocks and waves. It starts as COHORT_EMULATOR_SEED, or 1.
+void set_seed(std::uint64_t seed);
+std::uint64_t seed();
+
+// Reported as multiProcessorCount. It starts as 8, so that persistent kernels loop.
+void set_compute_units(int count);
+int compute_units();
+
+// What hipMalloc may hand out in all. It starts as the host's memory; untouched pages are free.
+void set_memory_bytes(std::size_t bytes);
+std::size_t memory_bytes();
+
+struct Counters {
+  std::uint64_t global_bytes_read = 0;  // Masked lanes and zero fill do not count.
+  std::uint64_t global_bytes_written = 0;
+  std::uint64_t matrix_instructions = 0;
+  std::uint64_t lds_reads = 0;  // Wave instructions.
+  std::uint64_t lds_writes = 0;
+  std::uint64_t lds_read_conflicts = 0;  // Extra passes: an n-way conflict in a phase adds n - 1.
+  std::uint64_t lds_write_conflicts = 0;
+  std::uint64_t lds_unmodelled = 0;  // Reads and writes whose lane phases are not published.
+};
+
+// Counts the kernels that this host thread runs between the two calls.
+void start_counting();
+Counters stop_counting();
+
+namespace detail {
+bool select_target(Target target) noexcept;
+}  // namespace detail
+
+}  // namespace cohort::emulator

@@ -1,0 +1,112 @@
+#include "tally.hpp"
+
+#include <algorithm>
+#include <memory>
+
+namespace cohort::emulator {
+namespace detail {
+namespace {
+
+thread_local std::unique_ptr<Tally> tally;
+
+// The lanes that use the banks together.
+struct Phases {
+  int banks = 0;  // 0 if not published.
+  int run = 0;    // Adjacent lanes in a phase, or 0 if `of_quad` gives the phases of a half wave.
+  std::array<int, 8> of_quad = {};
+
+  int of_lane(int lane) const {
+    return run != 0 ? lane / run : lane / 32 * 4 + of_quad[lane / 4 % 8];
+  }
+};
+
+Phases phases_of(const LdsUse& use) {
+  if (is_gfx1250()) return {};
+  const bool gfx950 = chip.target == Target::gfx950;
+  if (use.kind == LdsUse::write) {
+    if (use.bytes == 16) return {32, 8};
+    return gfx950 && use.bytes == 8 ? Phases{32, 16} : Phases{};
+  }
+  switch (use.bytes) {
+    case 4:
+      return gfx950 ? Phases{64, 64} : Phases{32, 32};
+    case 8:
+      return gfx950 ? Phases{64, 32} : Phases{32, 16};
+    case 16:
+      return gfx950 ? Phases{64, 0, {0, 1, 1, 0, 1, 0, 0, 1}}
+                    : Phases{32, 0, {0, 1, 2, 3, 1, 0, 3, 2}};
+    default:
+      return {};
+  }
+}
+
+using Instruction = std::vector<std::pair<int, LdsUse>>;
+
+std::uint64_t count_conflicts(const Instruction& instruction, const Phases& phases) {
+  std::array<std::vector<std::uint32_t>, 8> dwords_by_phase;
+  for (const auto& [lane, use] : instruction)
+    for (int dword = 0; dword < use.bytes / 4; ++dword)
+      dwords_by_phase[phases.of_lane(lane)].push_back(use.offset / 4 + dword);
+  std::uint64_t conflicts = 0;
+  for (auto& dwords : dwords_by_phase) {
+    std::sort(dwords.begin(), dwords.end());
+    dwords.erase(std::unique(dwords.begin(), dwords.end()), dwords.end());
+    std::array<int, 64> load{};
+    int worst = 1;
+    for (const std::uint32_t dword : dwords) worst = std::max(worst, ++load[dword % phases.banks]);
+    conflicts += worst - 1;
+  }
+  return conflicts;
+}
+
+void count(const Instruction& instruction, Counters& counters) {
+  const LdsUse& use = instruction.front().second;
+  const bool write = use.kind == LdsUse::write;
+  ++(write ? counters.lds_writes : counters.lds_reads);
+  const Phases phases = phases_of(use);
+  if (phases.banks == 0) {
+    ++counters.lds_unmodelled;
+    return;
+  }
+  (write ? counters.lds_write_conflicts : counters.lds_read_conflicts) +=
+      count_conflicts(instruction, phases);
+}
+
+}  // namespace
+
+Tally* Tally::active() { return tally.get(); }
+
+void Tally::close_step() {
+  std::array<std::size_t, max_wave_size> next{};
+  for (Instruction instruction;; instruction.clear()) {
+    // The lane with the most left has skipped the fewest branches; lanes that match it follow.
+    int leader = 0;
+    const auto left = [&](int lane) { return uses_[lane].size() - next[lane]; };
+    for (int lane = 1; lane < max_wave_size; ++lane)
+      if (left(lane) > left(leader)) leader = lane;
+    if (left(leader) == 0) break;
+    const LdsUse model = uses_[leader][next[leader]];
+    for (int lane = 0; lane < max_wave_size; ++lane) {
+      if (left(lane) == 0) continue;
+      const LdsUse& use = uses_[lane][next[lane]];
+      if (use.kind != model.kind || use.bytes != model.bytes) continue;
+      instruction.emplace_back(lane, use);
+      ++next[lane];
+    }
+    count(instruction, counters);
+  }
+  for (auto& uses : uses_) uses.clear();
+}
+
+}  // namespace detail
+
+void start_counting() { detail::tally = std::make_unique<detail::Tally>(); }
+
+Counters stop_counting() {
+  if (!detail::tally) detail::fail("stop_counting() without start_counting() on this thread");
+  const Counters counters = detail::tally->counters;
+  detail::tally.reset();
+  return counters;
+}
+
+}  // namespace cohort::emulator
