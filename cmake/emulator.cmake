@@ -1,6 +1,9 @@
 # cohort::emulator: the stand-in hip/hip_runtime.h and the library behind it. The library serves
 # every target; COHORT_EMULATE_GFX950 or COHORT_EMULATE_GFX1250 on a program's sources picks one.
-find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
+block()
+  set(Boost_USE_STATIC_LIBS ON)  # A lane switch is short enough for the PLT to show.
+  find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
+endblock()
 find_package(Threads REQUIRED)
 
 cmake_path(SET cohort_emulator_root NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../include/cohort_emulator)

@@ -1,6 +1,6 @@
 // A whole tiled GEMM, for its result and for the emulator's speed.
-#include <ctime>
 #include <cstdio>
+#include <ctime>
 #include <random>
 
 #include "harness.hpp"

@@ -19,7 +19,9 @@ using Vec = T __attribute__((ext_vector_type(count)));
 template <class T>
 class Buffer {
  public:
-  explicit Buffer(std::size_t count) { EXPECT_EQ(hipMalloc(&data_, count * sizeof(T)), hipSuccess); }
+  explicit Buffer(std::size_t count) {
+    EXPECT_EQ(hipMalloc(&data_, count * sizeof(T)), hipSuccess);
+  }
   Buffer(const Buffer&) = delete;
   ~Buffer() { EXPECT_EQ(hipFree(data_), hipSuccess); }
 

@@ -86,6 +86,17 @@ float widen_half(std::uint32_t code) {
   return std::bit_cast<float>((magnitude < 0x400 ? tiny : normal) | (code & 0x8000) << 16);
 }
 
+#ifdef __x86_64__
+[[gnu::target("f16c")]] void widen_halves_f16c(const std::uint8_t* from, float* to, int count) {
+  for (int index = 0; index < count; index += 8) {
+    Vec<_Float16, 8> halves;
+    std::memcpy(&halves, from + 2 * index, sizeof halves);
+    const auto wide = __builtin_convertvector(halves, Vec<float, 8>);
+    std::memcpy(to + index, &wide, sizeof wide);
+  }
+}
+#endif
+
 template <class Code, class Widen>
 void widen_all(const std::uint8_t* from, float* to, int count, Widen widen) {
   for (int index = 0; index < count; ++index) {
@@ -141,6 +152,10 @@ void decode_packed(Format format, const void* from, float* to, int count) {
   if (bits == 32) {
     widen_all<std::uint32_t>(bytes, to, count, [=](auto code) { return decode(format, code); });
   } else if (format == Format::f16) {
+#ifdef __x86_64__
+    if (count % 8 == 0 && __builtin_cpu_supports("f16c"))
+      return widen_halves_f16c(bytes, to, count);
+#endif
     widen_all<std::uint16_t>(bytes, to, count, [](auto code) { return widen_half(code); });
   } else if (format == Format::bf16) {
     widen_all<std::uint16_t>(bytes, to, count,

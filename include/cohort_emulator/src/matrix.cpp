@@ -2,7 +2,8 @@
 //
 // One rule gives every single-block layout. Lane l holds row l % side of A and that column of B, C
 // and D. Along the other axis (K, or M for C and D) the lanes with the same row take turns, a run
-// each: 16 bytes of A or B, or all that a lane has if that is less; 4 rows of C, or 8 on gfx1250.
+// each: 16 bytes of A or B (24 of fp6), or all that a lane has if that is less; 4 rows of C, or 8
+// on gfx1250.
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -22,21 +23,46 @@ const MatrixOperands& operands_of(const Wave& wave, int lane) {
   return wave.operands<const MatrixOperands>(lane);
 }
 
+template <int side, int run>
+void pack(const Wave& wave, Operand operand, int row_bytes, std::byte* packed) {
+  const int groups = chip.wave_size / side;
+  for (int at = 0, done = 0; at < row_bytes; done += run) {
+    for (int group = 0; group < groups; ++group, at += run) {
+      for (int row = 0; row < side; ++row) {
+        const void* from = operands_of(wave, group * side + row).*operand;
+        std::memcpy(packed + row * row_bytes + at, static_cast<const std::byte*>(from) + done, run);
+      }
+    }
+  }
+}
+
 // Decodes A as [m][k] or B as [n][k].
 template <int side>
 void gather(const Wave& wave, Operand operand, Format format, int depth, float* values) {
-  const int groups = chip.wave_size / side;
   const int row_bytes = depth * bits_of(format) / 8;
-  const int lane_bytes = row_bytes / groups;
-  const int run = bits_of(format) == 6 ? 24 : std::min(lane_bytes, 16);
+  const int lane_bytes = row_bytes * side / chip.wave_size;
   alignas(32) std::byte packed[max_operand_values];
-  for (int lane = 0; lane < chip.wave_size; ++lane) {
-    const auto* from = static_cast<const std::byte*>(operands_of(wave, lane).*operand);
-    std::byte* to = packed + lane % side * row_bytes + lane / side * run;
-    for (int done = 0; done < lane_bytes; done += run)
-      copy_access(to + done * groups, from + done, run);
-  }
+  const auto pack_runs = bits_of(format) == 6 ? pack<side, 24>
+                         : lane_bytes == 4    ? pack<side, 4>
+                         : lane_bytes == 8    ? pack<side, 8>
+                                              : pack<side, 16>;
+  pack_runs(wave, operand, row_bytes, packed);
   decode_packed(format, packed, values, side * depth);
+}
+
+// From [m][k] to [k][m], four rows by two columns at a time: every K is even.
+template <int side>
+void transpose(const float* from, int depth, float* to) {
+  for (int m = 0; m < side; m += 4) {
+    for (int k = 0; k < depth; k += 2) {
+      Vec<float, 2> rows[4];
+      for (int i = 0; i < 4; ++i) std::memcpy(&rows[i], from + (m + i) * depth + k, sizeof rows[i]);
+      for (int j = 0; j < 2; ++j) {
+        const Vec<float, 4> column{rows[0][j], rows[1][j], rows[2][j], rows[3][j]};
+        std::memcpy(to + (k + j) * side + m, &column, sizeof column);
+      }
+    }
+  }
 }
 
 // sums[n][m] = the sum over k in [begin, end) of a[k][m] * b[n][k]. Products and sums round
@@ -128,8 +154,7 @@ void multiply_single(const Wave& wave) {
   alignas(32) float b[max_operand_values];
   alignas(32) float sums[side * side];
   gather<side>(wave, &MatrixOperands::a, first.a_format, depth, b);
-  for (int k = 0; k < depth; ++k)
-    for (int m = 0; m < side; ++m) a[k * side + m] = b[m * depth + k];
+  transpose<side>(b, depth, a);
   gather<side>(wave, &MatrixOperands::b, first.b_format, depth, b);
   if (first.scale_depth != 0) {
     sum_scaled_products<side>(wave, a, b, sums);
