@@ -28,6 +28,21 @@ void copy(void* to, const void* from, std::size_t bytes, API(MemcpyKind) kind) {
   if (bytes != 0) must(API(Memcpy)(to, from, bytes, kind), "a copy");
 }
 
+void copy_lines(std::byte* to, std::size_t to_pitch, const std::byte* from, std::size_t from_pitch,
+                Lines lines, API(MemcpyKind) kind) {
+  constexpr std::size_t runtime_pitch_limit = std::size_t{1} << 30;
+  if (lines.count == 0 || lines.bytes == 0) return;
+  if (lines.count == 1 || lines.pitch == lines.bytes) {
+    copy(to, from, lines.count * lines.bytes, kind);
+  } else if (lines.pitch < runtime_pitch_limit) {
+    must(API(Memcpy2D)(to, to_pitch, from, from_pitch, lines.bytes, lines.count, kind), "a copy");
+  } else {
+    for (std::size_t i = 0; i < lines.count; ++i) {
+      copy(to + (i * to_pitch), from + (i * from_pitch), lines.bytes, kind);
+    }
+  }
+}
+
 auto make_event() {
   API(Event_t) event{};
   must(API(EventCreate)(&event), "creating an event");
@@ -99,6 +114,14 @@ void copy_to_host(void* to, const void* from, std::size_t bytes) {
 
 void copy_on_device(void* to, const void* from, std::size_t bytes) {
   copy(to, from, bytes, API(MemcpyDeviceToDevice));
+}
+
+void copy_lines_to_device(std::byte* to, const std::byte* from, Lines lines) {
+  copy_lines(to, lines.pitch, from, lines.bytes, lines, API(MemcpyHostToDevice));
+}
+
+void copy_lines_to_host(std::byte* to, const std::byte* from, Lines lines) {
+  copy_lines(to, lines.bytes, from, lines.pitch, lines, API(MemcpyDeviceToHost));
 }
 
 DeviceStream::DeviceStream() {

@@ -37,6 +37,15 @@ void copy_to_device(void* to, const void* from, std::size_t bytes);
 void copy_to_host(void* to, const void* from, std::size_t bytes);
 void copy_on_device(void* to, const void* from, std::size_t bytes);
 
+/// Runs of bytes that follow each other on the host and lie `pitch` bytes apart on the device.
+struct Lines {
+  std::size_t count;
+  std::size_t bytes;
+  std::size_t pitch;
+};
+void copy_lines_to_device(std::byte* to, const std::byte* from, Lines lines);
+void copy_lines_to_host(std::byte* to, const std::byte* from, Lines lines);
+
 class DeviceStream {
  public:
   DeviceStream();

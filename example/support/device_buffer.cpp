@@ -32,7 +32,12 @@ DeviceBuffer::DeviceBuffer(std::size_t bytes, Placement placement)
   if (total < bytes) fail("a buffer of ", bytes, " bytes: must fit the device's memory");
   if (total == 0) return;
   allocation_.reset(static_cast<std::byte*>(device_allocate(total)));
-  device_fill(allocation_.get(), poison_byte, total);
+  if (placement.sparse) {
+    device_fill(allocation_.get(), poison_byte, front_guard_);
+    device_fill(data() + bytes_, poison_byte, back_guard_);
+  } else {
+    device_fill(allocation_.get(), poison_byte, total);
+  }
 }
 
 void DeviceBuffer::fill(std::uint8_t byte) { device_fill(data(), byte, bytes_); }

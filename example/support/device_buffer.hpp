@@ -19,6 +19,8 @@ struct Placement {
   /// Poisoned guard bytes on both sides catch stray writes. Without them, the emulator and
   /// compute-sanitizer also catch stray reads.
   bool guarded = true;
+  /// Poisons only the guards. On the emulator, a huge buffer then costs only the pages in use.
+  bool sparse = false;
 };
 
 /// Device memory that starts out poisoned.
