@@ -1,0 +1,217 @@
+// cohort_bench: times cohort on a workloads file. run.py sets the peers beside it.
+#include <benchmark/benchmark.h>
+
+#include <fstream>
+#include <iostream>
+#include <map>
+#include <regex>
+
+#include "benchmark/case.hpp"
+#include "benchmark/measure.hpp"
+#include "support/error.hpp"
+#include "support/options.hpp"
+#include "support/program.hpp"
+
+namespace cohort::bench {
+namespace {
+
+const std::vector<support::Option> known_options{
+    {"workloads", "benchmark/workloads.json", "The workloads file"},
+    {"filter", "", "Only rows in whose name this regular expression is found"},
+    {"config", "", "Also pin each configuration in whose name this is found, or all"},
+    {"floor", "0", "Also time the copy and the dense product that the floor rests on"},
+    {"json", "0", "Also print a line of JSON as each case starts and ends"},
+    {"skip", "0", "Leave out this many cases at the start, to go on after a crash"},
+};
+
+std::map<std::string, CasesOf>& operators() {
+  static std::map<std::string, CasesOf> by_family;
+  return by_family;
+}
+
+Json read_workloads(const std::string& path) {
+  std::ifstream file(path);
+  if (!file) support::fail("-workloads = ", path, ": must be a file that can be read");
+  Json workloads;
+  try {
+    workloads = Json::parse(file);
+  } catch (const Json::exception& error) {
+    support::fail("-workloads = ", path, ": must be JSON: ", error.what());
+  }
+  const auto is_named = [](const Json& entry) {
+    return entry.contains("name") && entry["name"].is_string();
+  };
+  const auto is_family = [&](const Json& entries) {
+    return entries.is_array() && std::all_of(entries.begin(), entries.end(), is_named);
+  };
+  if (!workloads.is_object() || !std::all_of(workloads.begin(), workloads.end(), is_family)) {
+    support::fail("-workloads = ", path, ": must map each operator to a list of named entries");
+  }
+  return workloads;
+}
+
+std::regex pattern_of(const std::string& key, const std::string& pattern) {
+  try {
+    return std::regex(pattern);
+  } catch (const std::regex_error&) {
+    support::fail('-', key, " = ", pattern, ": must be a regular expression");
+  }
+}
+
+/// An entry that cannot be set up becomes a case that says why, so that the others still run.
+std::vector<Case> cases_of(const std::string& family, const Json& workload) {
+  try {
+    if (!operators().contains(family)) throw Unsupported("this program has no " + family);
+    return operators()[family](workload);
+  } catch (const std::exception&) {
+    return {
+        {.row = workload["name"].get<std::string>(),
+         .make_set = [error = std::current_exception()](std::uint64_t) -> std::unique_ptr<DataSet> {
+           std::rethrow_exception(error);
+         }}};
+  }
+}
+
+class Runner {
+ public:
+  explicit Runner(const support::Options& options)
+      : prints_json_(options.flag("json")), to_skip_(options.integer("skip", 0, 1 << 30)) {}
+
+  void add(const std::string& family, const Json& workload, const Case& benchmark) {
+    const Json identity{{"family", family},
+                        {"workload", workload["name"]},
+                        {"row", benchmark.row},
+                        {"pinned", benchmark.pinned}};
+    const std::string suffix = benchmark.pinned.empty() ? "" : '/' + benchmark.pinned;
+    add(benchmark.row + suffix, identity, [benchmark](benchmark::State& state) {
+      const Measurement measured = measure(benchmark);
+      state.SetIterationTime(measured.microseconds * 1e-6);
+      state.SetLabel(measured.plan);
+      state.counters["TFLOPs"] = benchmark.flop / measured.microseconds * 1e-6;
+      state.counters["GBs"] = benchmark.bytes / measured.microseconds * 1e-3;
+      return Json{{"us", measured.microseconds},
+                  {"sets", measured.sets},
+                  {"plan", measured.plan},
+                  {"flop", benchmark.flop},
+                  {"bytes", benchmark.bytes}};
+    });
+  }
+
+  void add_floor() {
+    add("floor.copy", {{"family", "floor"}, {"row", "floor.copy"}}, [](benchmark::State& state) {
+      const double bandwidth = measure_copy_bandwidth();
+      state.SetIterationTime(1e9 / bandwidth);
+      state.SetLabel("for a gigabyte");
+      return Json{{"bytes_per_second", bandwidth}};
+    });
+    const int size = support::is_emulator() ? 64 : 8192;
+    const Json dense{{"name", "floor.dense"},
+                     {"dtype", "bf16"},
+                     {"M", Json::array({size})},
+                     {"N", size},
+                     {"K", size}};
+    add("floor", dense, cases_of("grouped_gemm", dense).front());
+  }
+
+  void print(const Json& line) const {
+    if (prints_json_) std::cout << line.dump() << '\n' << std::flush;
+  }
+
+  [[nodiscard]] bool passed() const { return passed_; }
+
+ private:
+  using Body = std::function<Json(benchmark::State&)>;
+
+  void add(const std::string& name, const Json& identity, const Body& body) {
+    if (to_skip_-- > 0) return;
+    const auto timed = [this, identity, body](benchmark::State& state) {
+      while (state.KeepRunning()) run_case(identity, body, state);
+    };
+    // One iteration is the median of the replays.
+    benchmark::RegisterBenchmark(name.c_str(), timed)
+        ->Iterations(1)
+        ->UseManualTime()
+        ->Unit(benchmark::kMicrosecond);
+  }
+
+  void run_case(const Json& identity, const Body& body, benchmark::State& state) {
+    // A kernel's fault outlasts its case. This throws then, which ends the program.
+    support::synchronize();
+    print({{"start", identity}});
+    Json result;
+    try {
+      result = body(state);
+    } catch (const Unsupported& reason) {
+      result = {{"unsupported", reason.what()}};
+      state.SkipWithError(support::text("left out: ", reason.what()).c_str());
+    } catch (const std::exception& error) {
+      result = {{"error", error.what()}};
+      state.SkipWithError(error.what());
+      passed_ = false;
+    }
+    result.update(identity);
+    print(result);
+  }
+
+  bool prints_json_;
+  std::int64_t to_skip_;
+  bool passed_ = true;
+};
+
+void print_help() {
+  std::cout << "Times cohort on each row of a workloads file, after checking its output.\n"
+            << support::Options(known_options, {}).help()
+            << "Google Benchmark's --benchmark_ options work too.\n";
+}
+
+bool run(const support::Arguments& arguments) {
+  const support::Options options(known_options, arguments);
+  if (options.wants_help()) {
+    print_help();
+    return true;
+  }
+  const Json workloads = read_workloads(options.string("workloads"));
+  const std::regex filter = pattern_of("filter", options.string("filter"));
+  const std::string& config = options.string("config");
+  const std::regex pins = pattern_of("config", config == "all" ? "" : config);
+  const auto is_wanted = [&](const Case& benchmark) {
+    return std::regex_search(benchmark.row, filter) &&
+           (benchmark.pinned.empty() ||
+            (!config.empty() && std::regex_search(benchmark.pinned, pins)));
+  };
+
+  Runner runner(options);
+  const std::string device = support::device_info().description;
+  runner.print({{"device", device}});
+  benchmark::AddCustomContext("device", device);
+  if (support::is_emulator()) std::cout << "These times are the CPU emulator's, not a GPU's.\n";
+  if (options.flag("floor")) runner.add_floor();
+  int matched = 0;
+  for (const auto& [family, entries] : workloads.items()) {
+    for (const Json& workload : entries) {
+      for (const Case& benchmark : cases_of(family, workload)) {
+        if (!is_wanted(benchmark)) continue;
+        runner.add(family, workload, benchmark);
+        ++matched;
+      }
+    }
+  }
+  if (matched == 0) {
+    support::fail("-filter = ", options.string("filter"), ": must match a row of ",
+                  options.string("workloads"));
+  }
+  benchmark::RunSpecifiedBenchmarks();
+  runner.print({{"done", true}});
+  return runner.passed();
+}
+
+}  // namespace
+
+Operator::Operator(const std::string& family, CasesOf cases_of) { operators()[family] = cases_of; }
+
+}  // namespace cohort::bench
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv, cohort::bench::print_help);
+  return cohort::support::run_program(argc, argv, cohort::bench::run);
+}
