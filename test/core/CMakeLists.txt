@@ -1,0 +1,2 @@
+cohort_add_test(core_test half_test.cpp fast_divisor_test.cpp status_test.cpp LABELS host sanitize)
+target_link_libraries(core_test PRIVATE cohort_support)
