@@ -1,0 +1,91 @@
+// Entries have rows, cols, dtype, out, group (a number, "row" or "block"), scale and transposed.
+// They may also set silu, and live_rows: a count that is passed in device memory.
+#include <map>
+
+#include "benchmark/case.hpp"
+#include "cohort/core/checks.hpp"
+#include "quant/tensors.hpp"
+#include "support/error.hpp"
+
+namespace cohort::bench {
+namespace {
+
+class QuantSet : public DataSet {
+ public:
+  QuantSet(const quant::Problem& problem, std::uint64_t seed) : tensors_(problem) {
+    tensors_.fill_random(seed);
+  }
+
+  void enqueue(const support::DeviceStream& stream) const override {
+    tensors_.quantize(stream.handle());
+  }
+
+  [[nodiscard]] std::string check() const override { return tensors_.check(1 << 20); }
+
+ private:
+  quant::Tensors tensors_;
+};
+
+template <class T>
+T choice(const Json& workload, const char* key, const std::map<std::string, T>& choices) {
+  const Json& value = workload.at(key);
+  const auto found = choices.find(value.is_string() ? value.get<std::string>() : value.dump());
+  if (found != choices.end()) return found->second;
+  std::string names;
+  for (const auto& entry : choices) names += ' ' + entry.first;
+  support::fail(key, " = ", value, ": must be one of", names);
+}
+
+std::int32_t extent(const Json& workload, const char* key) {
+  const Json& value = workload.at(key);
+  if (!value.is_number_integer() || value < 0 || value > detail::max_extent) {
+    support::fail(key, " = ", value, ": must be an integer from 0 to ", detail::max_extent);
+  }
+  return value.get<std::int32_t>();
+}
+
+quant::Problem problem_of(const Json& workload) {
+  using quant::CodeType;
+  using quant::ScaleKind;
+  using support::ElementType;
+  quant::Problem problem{
+      .rows = extent(workload, "rows"),
+      .cols = extent(workload, "cols"),
+      .type = choice<ElementType>(
+          workload, "dtype",
+          {{"bf16", ElementType::bf16}, {"fp16", ElementType::f16}, {"fp32", ElementType::f32}}),
+      .code = choice<CodeType>(workload, "out",
+                               {{"fp8", CodeType::fp8},
+                                {"bf8", CodeType::bf8},
+                                {"fp8_fnuz", CodeType::fp8_fnuz},
+                                {"bf8_fnuz", CodeType::bf8_fnuz},
+                                {"int8", CodeType::int8},
+                                {"fp4", CodeType::fp4}}),
+      .scale = choice<ScaleKind>(workload, "scale",
+                                 {{"fp32", ScaleKind::fp32}, {"e8m0", ScaleKind::e8m0}}),
+      .grouping = choice<Grouping>(workload, "group",
+                                   {{"32", Grouping::per_32},
+                                    {"64", Grouping::per_64},
+                                    {"128", Grouping::per_128},
+                                    {"row", Grouping::per_row},
+                                    {"block", Grouping::per_block}}),
+      .layout =
+          workload.value("transposed", false) ? ScaleLayout::transposed : ScaleLayout::row_major,
+      .gated_silu = workload.value("silu", false)};
+  if (workload.contains("live_rows")) problem.live_counts = {extent(workload, "live_rows")};
+  return problem;
+}
+
+std::vector<Case> cases_of(const Json& workload) {
+  const quant::Problem problem = problem_of(workload);
+  return {{.row = workload.at("name").get<std::string>(),
+           .bytes = problem.traffic(),
+           .make_set = [problem](std::uint64_t seed) {
+             return std::make_unique<QuantSet>(problem, seed);
+           }}};
+}
+
+const Operator quantize("quant", cases_of);
+
+}  // namespace
+}  // namespace cohort::bench

@@ -1,0 +1,60 @@
+// Conversions to 8-bit floats, and the arithmetic around them; arch/amd/quantize.hpp documents
+// the shared names.
+#pragma once
+
+#include <cstdint>
+
+#include "cohort/arch/target.hpp"
+#include "cohort/core/small_float.hpp"
+#include "cohort/core/vector.hpp"
+
+namespace cohort::detail {
+
+COHORT_DEVICE constexpr bool has_fp8_convert(CodeFormat format) {
+  return is_fp8(format) && !is_fnuz(format);
+}
+
+template <CodeFormat format>
+COHORT_DEVICE std::uint32_t narrow_to_fp8(float a, float b, float c, float d) {
+  std::uint32_t codes = 0;
+#define COHORT_DETAIL_CONVERT(type) \
+  asm("{ .reg .b16 low, high;"      \
+      " cvt.rn.satfinite." type     \
+      ".f32 low, %2, %1;"           \
+      " cvt.rn.satfinite." type     \
+      ".f32 high, %4, %3;"          \
+      " mov.b32 %0, {low, high}; }" \
+      : "=r"(codes)                 \
+      : "f"(a), "f"(b), "f"(c), "f"(d))
+  if constexpr (is_e4m3(format)) {
+    COHORT_DETAIL_CONVERT("e4m3x2");
+  } else {
+    COHORT_DETAIL_CONVERT("e5m2x2");
+  }
+#undef COHORT_DETAIL_CONVERT
+  return codes;
+}
+
+COHORT_DEVICE constexpr bool has_scaled_convert(CodeFormat /*format*/) { return false; }
+
+template <class T>
+using EightWords = Vector<std::uint32_t, 2 * sizeof(T)>;
+
+template <CodeFormat format, class T>
+COHORT_DEVICE Vector<std::uint32_t, 2> narrow_scaled(const EightWords<T>& words, float scale);
+
+COHORT_DEVICE std::uint32_t max_of_halves(std::uint32_t a, std::uint32_t b) {
+  return __vmaxu2(a, b);
+}
+
+COHORT_DEVICE float fast_exp2(float value) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(value));
+  return value;
+}
+
+COHORT_DEVICE float fast_reciprocal(float value) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));
+  return value;
+}
+
+}  // namespace cohort::detail

@@ -1,0 +1,56 @@
+// What the host tells the quantization kernels about a problem, apart from pointers and recipe.
+#pragma once
+
+#include <cstdint>
+
+#include "cohort/core/fast_divisor.hpp"
+#include "cohort/core/scales.hpp"
+
+namespace cohort::detail {
+
+/// A lane loads this many adjacent bytes of unquantized values at a time: a piece.
+inline constexpr int piece_bytes = 32;
+
+/// A stack of matrices, one for each expert.
+struct QuantShape {
+  int rows;
+  int cols;
+  /// In unquantized elements, and in bytes of codes.
+  std::int64_t value_stride;
+  std::int64_t code_stride;
+  ScaleMap scales;
+  const std::int32_t* live_counts;
+  int live_factor;
+  /// Every row starts where whole pieces of values and of codes can move at full width.
+  bool is_aligned;
+};
+
+/// How the blocks of a launch share the work. A tile is what a block does in one step; each
+/// expert has blocks of its own, which take its live tiles in turn.
+struct QuantGrid {
+  FastDivisor blocks_per_expert;
+  /// A team of 2^team_shift adjacent lanes takes a group. This many groups lie across a row.
+  FastDivisor groups_per_row;
+  int team_shift;
+  /// Adjacent teams go down a column of groups, and not along a row.
+  bool by_columns;
+};
+
+/// The compile-time choices of the kernels that hold a whole group in registers.
+struct GroupConfig {
+  int threads;
+  /// A lane's pieces of one group. They interleave with those of the rest of its team.
+  int pieces;
+  /// The groups that a team takes in a tile.
+  int rounds;
+  /// Gating doubles the registers that a lane loads into.
+  bool may_gate = true;
+  bool may_go_by_columns = false;
+};
+
+/// The block size of the other kernels.
+inline constexpr int quant_threads = 256;
+/// Dequantization goes in runs of this many columns, which never straddle two groups.
+inline constexpr int dequantize_cols = 32;
+
+}  // namespace cohort::detail

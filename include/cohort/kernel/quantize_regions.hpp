@@ -1,0 +1,132 @@
+// The general kernel: groups of any shape and alignment. A team reads its group twice, for the
+// maximum and then for the codes, and the second time it comes from cache.
+#pragma once
+
+#include <cstdint>
+
+#include "cohort/arch/wave_reduce.hpp"
+#include "cohort/epilogue/gated_silu.hpp"
+#include "cohort/kernel/quant_work.hpp"
+
+namespace cohort::detail {
+
+template <class In>
+struct QuantizeRegions {
+  using Params = QuantizeParams<In>;
+  static constexpr int threads = quant_threads;
+  /// The maximum of each run of max_team_lanes lanes.
+  static constexpr int shared_bytes = threads / max_team_lanes * sizeof(std::uint32_t);
+
+  COHORT_DEVICE static void run(const Params& p) {
+    const ExpertWork work(p.shape, p.grid);
+    const float amax_bound = load_amax_bound(p.rule);
+    const int lanes = 1 << p.grid.team_shift;
+    const unsigned teams = threads >> p.grid.team_shift;
+    const auto live_groups = static_cast<unsigned>(
+        scale_rows(p.shape.scales.grouping(), work.live_rows) * p.shape.scales.cols());
+
+    for (unsigned first = work.first_tile * teams; first < live_groups;
+         first += work.tile_step * teams) {
+      const unsigned index = first + (thread_index() >> p.grid.team_shift);
+      const bool is_live = index < live_groups;
+      const auto [scale_row, group] = p.grid.groups_per_row.split(is_live ? index : 0);
+      const Region region(p, is_live ? work.live_rows : 0, scale_row, group);
+
+      std::uint32_t amax = 0;
+      region.for_each_piece([&](int row, int col) {
+        amax = greater(amax, largest_magnitude(p.rule, load(p, work.stacked(p.shape, row), col)));
+      });
+      const GroupScale scale = group_scale(p.rule, wide_team_max(amax, lanes), amax_bound);
+      region.for_each_piece([&](int row, int col) {
+        const std::int64_t stacked = work.stacked(p.shape, row);
+        store(p, stacked, col, encode(p.rule, scale, load(p, stacked, col)));
+      });
+      if (is_live && (thread_index() & (lanes - 1)) == 0) {
+        store_scale(p.rule, p.scales, work.scale_offset(p.shape, scale_row, group), scale.bits);
+      }
+    }
+    pad_scales<threads>(p, work);
+  }
+
+ private:
+  static constexpr int piece_cols = Piece<In>::size;
+  static constexpr int piece_words = Piece<In>::word_count;
+
+  /// One lane's pieces of a group.
+  struct Region {
+    int first_row, end_row, row_step;
+    int first_col, end_col, col_step;
+
+    COHORT_DEVICE Region(const Params& p, int live_rows, int scale_row, int group) {
+      const Grouping grouping = p.shape.scales.grouping();
+      const int width = group_cols(grouping, p.shape.cols);
+      const int lane = thread_index() & ((1 << p.grid.team_shift) - 1);
+      if (grouping == Grouping::per_block) {
+        constexpr int lanes_across = 128 / piece_cols;
+        first_row = (scale_row * block_rows) + (lane / lanes_across);
+        end_row = lesser((scale_row + 1) * block_rows, live_rows);
+        row_step = threads / lanes_across;
+        first_col = (group * width) + (lane % lanes_across * piece_cols);
+      } else {
+        first_row = scale_row;
+        end_row = lesser(scale_row + 1, live_rows);
+        row_step = 1;
+        first_col = (group * width) + (lane * piece_cols);
+      }
+      end_col = lesser((group + 1) * width, p.shape.cols);
+      col_step = piece_cols << p.grid.team_shift;
+    }
+
+    template <class Visit>
+    COHORT_DEVICE void for_each_piece(Visit visit) const {
+      COHORT_NO_UNROLL
+      for (int row = first_row; row < end_row; row += row_step) {
+        COHORT_NO_UNROLL
+        for (int col = first_col; col < end_col; col += col_step) visit(row, col);
+      }
+    }
+  };
+
+  COHORT_DEVICE static bool is_whole(const Params& p, int col) {
+    return p.shape.is_aligned && col + piece_cols <= p.shape.cols;
+  }
+
+  COHORT_DEVICE static Piece<In> load(const Params& p, std::int64_t row, int col) {
+    const In* x = p.x + (row * p.shape.value_stride) + col;
+    const auto fetch = [&](const In* from) -> Piece<In> {
+      if (is_whole(p, col)) return {load_words<piece_words>(from)};
+      return {load_units<piece_words>(from, p.shape.cols - col)};
+    };
+    const Piece<In> values = fetch(x);
+    return p.is_gated ? gated_silu(values, fetch(x + p.shape.cols)) : values;
+  }
+
+  COHORT_DEVICE static void store(const Params& p, std::int64_t row, int col,
+                                  const Words<piece_cols / 4>& codes) {
+    const CodeFormat format = p.rule.format;
+    std::uint8_t* const q = p.q + (row * p.shape.code_stride);
+    if (is_whole(p, col)) {
+      store_codes(format, q, col, codes);
+    } else {
+      const int count = lesser(p.shape.cols - col, int{piece_cols});
+      store_units(q + code_bytes(format, col), codes, code_bytes(format, count));
+    }
+  }
+
+  /// For teams up to the whole block, which calls it.
+  COHORT_DEVICE static std::uint32_t wide_team_max(std::uint32_t value, int lanes) {
+    if (lanes <= max_team_lanes) return team_max(value, lanes);
+    constexpr int slot_bytes = sizeof(std::uint32_t);
+    value = team_max(value, max_team_lanes);
+    const int run = thread_index() / max_team_lanes;
+    if (thread_index() % max_team_lanes == 0) shared_store(run * slot_bytes, value);
+    block_barrier();
+    const int run_mask = (lanes / max_team_lanes) - 1;
+    value =
+        shared_load<std::uint32_t>(((run & ~run_mask) + (thread_index() & run_mask)) * slot_bytes);
+    block_barrier();
+    return team_max(value, max_team_lanes);
+  }
+};
+
+}  // namespace cohort::detail

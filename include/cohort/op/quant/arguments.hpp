@@ -1,0 +1,58 @@
+// What a caller says about a quantization. Plain C++: it needs no GPU compiler.
+#pragma once
+
+#include <cstdint>
+
+#include "cohort/core/half.hpp"
+#include "cohort/core/quant_recipe.hpp"
+#include "cohort/core/scales.hpp"
+#include "cohort/core/small_float.hpp"
+
+namespace cohort {
+
+/// How many rows of each expert's matrix hold data. The rest are neither read nor written.
+struct LiveRows {
+  /// Device memory, one count for each expert; null means all rows.
+  const std::int32_t* counts = nullptr;
+  /// Rows per counted item, such as top-k for a count of tokens. The product is clamped to 0..rows.
+  int factor = 1;
+};
+
+/// Finds codes q and a scale for each group such that x is about q * scale.
+///
+/// In is f16, bf16 or float. Code is one of the four fp8 types, std::int8_t or fp4x2. Scale is
+/// float or e8m0. x and q are [experts, rows, cols]. A stride counts the objects of the pointer's
+/// type from one row to the next; 0 means packed.
+template <class In, class Code, class Scale = float>
+struct Quantize {
+  const In* x = nullptr;
+  Code* q = nullptr;
+  /// Room for ScaleMap::size() scales for each expert.
+  Scales<Scale> scales;
+  std::int64_t rows = 0;
+  std::int64_t cols = 0;
+  std::int64_t experts = 1;
+  std::int64_t x_stride = 0;
+  std::int64_t q_stride = 0;
+  LiveRows live_rows;
+  QuantRecipe recipe;
+  /// A row of x is `cols` gates and then `cols` more values: quantize silu(gate) * value, rounded
+  /// to In.
+  bool gated_silu = false;
+};
+
+/// y = q * scale, multiplied in fp32 and rounded to Out. Types and fields are as in Quantize.
+template <class Out, class Code, class Scale = float>
+struct Dequantize {
+  const Code* q = nullptr;
+  Scales<const Scale> scales;
+  Out* y = nullptr;
+  std::int64_t rows = 0;
+  std::int64_t cols = 0;
+  std::int64_t experts = 1;
+  std::int64_t q_stride = 0;
+  std::int64_t y_stride = 0;
+  LiveRows live_rows;
+};
+
+}  // namespace cohort

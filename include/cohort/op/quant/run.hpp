@@ -1,0 +1,112 @@
+#pragma once
+
+#include <cstdint>
+
+#include "cohort/kernel/dequantize.hpp"
+#include "cohort/kernel/quantize_groups.hpp"
+#include "cohort/kernel/quantize_regions.hpp"
+#include "cohort/op/quant/plan.hpp"
+#include "cohort/op/quant/problem.hpp"
+#include "cohort/runtime/device.hpp"
+#include "cohort/runtime/launch.hpp"
+
+#if !COHORT_NVIDIA
+#include "cohort/kernel/quantize_staged.hpp"
+#endif
+
+namespace cohort {
+namespace detail {
+
+template <Target target, class In>
+Status launch_groups(const QuantizeParams<In>& params, const QuantPlan& plan, Stream stream) {
+  using enum QuantKernel;
+  if constexpr (!is_enabled(target)) {
+    return Status(StatusCode::no_device, "this program was compiled without ", name(target));
+  } else {
+#if !COHORT_NVIDIA
+    if constexpr (target == Target::gfx1250 && sizeof(In) == 2) {
+      if (plan.kernel == staged) {
+        return launch<QuantizeStaged<In, group_config(target, staged)>>(params, plan.blocks,
+                                                                        stream);
+      }
+    }
+#endif
+    using Wide = QuantizeGroups<In, target, group_config(target, wide)>;
+    using Narrow = QuantizeGroups<In, target, group_config(target, narrow)>;
+    return plan.kernel == wide ? launch<Wide>(params, plan.blocks, stream)
+                               : launch<Narrow>(params, plan.blocks, stream);
+  }
+}
+
+/// Only the type of the values selects kernels; the formats of codes and scales are run-time
+/// values.
+template <class In>
+Status quantize(const QuantProblem<In>& problem, const QuantRecipe& recipe, void* q, void* scales,
+                Stream stream) {
+  COHORT_DETAIL_TRY(problem.check());
+  COHORT_DETAIL_TRY(check_recipe(recipe, problem.format, problem.is_e8m0));
+  Device device{};
+  COHORT_DETAIL_TRY(current_device(device));
+  if (problem.is_empty()) return {};
+
+  const QuantShape shape = problem.shape();
+  const QuantPlan plan = QuantPlanner(shape, static_cast<int>(problem.experts), sizeof(In),
+                                      device.target, device.compute_units)
+                             .quantize(problem.is_gated);
+  const ScaleMap& map = shape.scales;
+  const QuantizeParams<In> params{
+      .x = problem.values,
+      .q = static_cast<std::uint8_t*>(q),
+      .scales = scales,
+      .shape = shape,
+      .grid = plan.grid,
+      .rule = make_rule(recipe, problem.format, problem.is_e8m0),
+      .is_gated = problem.is_gated,
+      .has_padding = map.size() != std::int64_t{map.rows()} * map.cols()};
+  if (plan.kernel == QuantKernel::regions) {
+    return launch<QuantizeRegions<In>>(params, plan.blocks, stream);
+  }
+  using enum Target;
+  if (device.target == gfx942) return launch_groups<gfx942>(params, plan, stream);
+  if (device.target == gfx950) return launch_groups<gfx950>(params, plan, stream);
+  if (device.target == gfx1250) return launch_groups<gfx1250>(params, plan, stream);
+  return launch_groups<sm_90>(params, plan, stream);
+}
+
+template <class Out>
+Status dequantize(const QuantProblem<Out>& problem, Out* y, Stream stream) {
+  COHORT_DETAIL_TRY(problem.check());
+  Device device{};
+  COHORT_DETAIL_TRY(current_device(device));
+  if (problem.is_empty()) return {};
+
+  const QuantShape shape = problem.shape();
+  const QuantPlan plan = QuantPlanner(shape, static_cast<int>(problem.experts), sizeof(Out),
+                                      device.target, device.compute_units)
+                             .dequantize();
+  return launch<DequantizeKernel<Out>>(
+      {.q = problem.codes,
+       .scales = problem.scales.data,
+       .y = y,
+       .shape = shape,
+       .grid = plan.grid,
+       .scale_cols = FastDivisor(group_cols(shape.scales.grouping(), shape.cols)),
+       .format = problem.format,
+       .is_e8m0 = problem.is_e8m0},
+      plan.blocks, stream);
+}
+
+}  // namespace detail
+
+/// Checks the arguments and enqueues one kernel. It neither allocates nor synchronizes.
+template <class In, class Code, class Scale>
+Status run(const Quantize<In, Code, Scale>& args, Stream stream = {}) {
+  return detail::quantize(detail::problem_of(args), args.recipe, args.q, args.scales.data, stream);
+}
+
+template <class Out, class Code, class Scale>
+Status run(const Dequantize<Out, Code, Scale>& args, Stream stream = {}) {
+  return detail::dequantize(detail::problem_of(args), args.y, stream);
+}
+
+}  // namespace cohort
