@@ -1,0 +1,1 @@
+cohort_add_test(conv_arguments_test arguments_test.cpp LABELS host sanitize)
