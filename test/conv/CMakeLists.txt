@@ -1,1 +1,2 @@
-cohort_add_test(conv_arguments_test arguments_test.cpp LABELS host sanitize)
+cohort_add_test(conv_host_test arguments_test.cpp command_test.cpp LABELS host sanitize)
+target_link_libraries(conv_host_test PRIVATE cohort_conv_command)

@@ -1,0 +1,7 @@
+# The set-up and the reference, which the tests and the benchmark also use.
+cohort_add_library(cohort_conv_support operands.cpp problem.cpp reference.cpp tensor.cpp)
+target_link_libraries(cohort_conv_support PUBLIC cohort_support)
+
+cohort_add_library(cohort_conv_command
+  ck_line.cpp command.cpp cutlass_line.cpp files.cpp flags.cpp miopen_line.cpp)
+target_link_libraries(cohort_conv_command PUBLIC cohort_conv_support)
