@@ -4,6 +4,7 @@
 #include <cctype>
 #include <charconv>
 #include <iomanip>
+#include <memory>
 
 #include "support/error.hpp"
 
@@ -107,8 +108,8 @@ std::int64_t parse_integer(std::string_view word, std::int64_t least, std::int64
                            std::string_view what) {
   word = trimmed(word);
   std::int64_t value = 0;
-  const char* last = word.data() + word.size();
-  const auto [end, error] = std::from_chars(word.data(), last, value);
+  const char* last = std::to_address(word.end());
+  const auto [end, error] = std::from_chars(std::to_address(word.begin()), last, value);
   if (error != std::errc{} || end != last || value < least || value > most) {
     fail(what, " = ", word.empty() ? "nothing" : word, ": must be an integer from ", least, " to ",
          most);

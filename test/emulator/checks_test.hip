@@ -74,7 +74,9 @@ TEST(Lds, WavesMayShareADword) {
 TEST(LdsDeathTest, BoundsAndAlignment) {
   const auto read_at = [](int offset) { run(1, 100, [=](int) { lds_get(offset); }); };
   read_at(96);
-  EXPECT_DEATH(read_at(100), "LDS access out of bounds: 4 bytes at offset 100 of 100");
+  EXPECT_DEATH(
+      read_at(100),
+      "LDS access out of bounds: 4 bytes at offset 100 of 100.*in kernel .*lambda_kernel.*lane 0");
   EXPECT_DEATH(read_at(-4), "LDS access out of bounds");
   EXPECT_DEATH(read_at(2), "misaligned LDS access");
   EXPECT_DEATH(run(1, 128, [](int) { lds_peek(128); }), "invalid memory access.*lane 0");
@@ -130,6 +132,22 @@ TEST(KernelDeathTest, ATrapNamesItsLane) {
                    }),
                "trap.*lane 9");
 }
+
+#if __has_feature(address_sanitizer)
+TEST(SanitizerDeathTest, SeesALanesOwnMistakesAfterASwitchOfFibers) {
+  const auto index_and_shift = [](int index, int shift) {
+    run(2, 0, [=](int) {
+      int registers[4] = {};
+      const volatile int* at = registers;
+      barrier();
+      EXPECT_EQ(at[index] << shift, 0);
+    });
+  };
+  index_and_shift(3, 31);
+  EXPECT_DEATH(index_and_shift(4, 0), "stack-buffer-overflow|insufficient space");
+  EXPECT_DEATH(index_and_shift(0, 32), "shift exponent 32 is too large");
+}
+#endif
 
 TEST(Buffers, LanesOutOfRangeReadZerosAndStoreNothing) {
   const Counting data(8);

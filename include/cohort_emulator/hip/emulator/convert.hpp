@@ -29,8 +29,11 @@ float dot2(Format format, unsigned a, unsigned b, float c, bool clamp);
 }  // namespace cohort::emulator::detail
 
 #define COHORT_EMULATOR_CONVERSION(name, targets, from, to, count) \
-  using namespace cohort::emulator::detail;                        \
-  static constexpr Conversion conversion { #name, targets, Format::from, Format::to, count }
+  namespace emu = cohort::emulator::detail;                        \
+  using emu::Format, emu::Vec, emu::widening_scale;                \
+  static constexpr emu::Conversion conversion {                    \
+    #name, emu::targets, Format::from, Format::to, count           \
+  }
 
 // Two values to or from a piece of a dword. `Packed` is that dword's type when it is a result.
 #define COHORT_EMULATOR_SCALED_PAIR(narrow, Packed, wide, Wide)                                   \

@@ -43,18 +43,20 @@ Format mixed_format(int code);
 
 }  // namespace cohort::emulator::detail
 
-#define COHORT_EMULATOR_MULTIPLY(name, targets, side, depth, blocks, accumulator, ...)          \
-  using namespace cohort::emulator::detail;                                                     \
-  static constexpr MatrixShape shape{#name, targets, side, depth, blocks, Format::accumulator}; \
-  multiply({&shape, &a, &b, &c, __VA_ARGS__}, line);                                            \
-  return c;
+#define COHORT_EMULATOR_MULTIPLY(name, targets, side, depth, blocks, accumulator, ...) \
+  namespace emu = cohort::emulator::detail;                                            \
+  using emu::Format, emu::mixed_format;                                                \
+  static constexpr emu::MatrixShape shape{#name, emu::targets, side,                   \
+                                          depth, blocks,       Format::accumulator};   \
+  emu::multiply({&shape, &a, &b, &c, __VA_ARGS__}, line);                              \
+  return c
 
 #define COHORT_EMULATOR_MFMA(name, targets, side, depth, blocks, In, a_format, b_format, Sum, sum) \
   inline auto __builtin_amdgcn_##name(In a, In b,                                                  \
                                       COHORT_EMULATOR_VEC(Sum, (side) * (side) * (blocks) / 64) c, \
                                       int cbsz, int abid, int blgp, COHORT_EMULATOR_LINE) {        \
     COHORT_EMULATOR_MULTIPLY(name, targets, side, depth, blocks, sum, Format::a_format,            \
-                             Format::b_format, blgp != 0, cbsz, abid)                              \
+                             Format::b_format, blgp != 0, cbsz, abid);                             \
   }
 #define COHORT_EMULATOR_MFMA_F32(name, targets, side, depth, blocks, T, count, format) \
   COHORT_EMULATOR_MFMA(mfma_f32_##name, targets, side, depth, blocks,                  \
@@ -91,7 +93,7 @@ COHORT_EMULATOR_MFMA(mfma_i32_32x32x32_i8, on_gfx950, 32, 32, 1, COHORT_EMULATOR
       int a_select, unsigned a_scale, int b_select, unsigned b_scale, COHORT_EMULATOR_LINE) {      \
     COHORT_EMULATOR_MULTIPLY(mfma_scale_f32_##side##x##side##x##depth##_f8f6f4, on_gfx950, side,   \
                              depth, 1, f32, mixed_format(a_format), mixed_format(b_format), false, \
-                             0, 0, 32, {a_scale, a_select, 0}, {b_scale, b_select, 0})             \
+                             0, 0, 32, {a_scale, a_select, 0}, {b_scale, b_select, 0});            \
   }
 COHORT_EMULATOR_MFMA_SCALE(16, 128)
 COHORT_EMULATOR_MFMA_SCALE(32, 64)
@@ -102,7 +104,7 @@ COHORT_EMULATOR_MFMA_SCALE(32, 64)
                                       short c_modifier, COHORT_EMULATOR_VEC(Sum, 8) c,            \
                                       bool reuse_a, bool reuse_b, COHORT_EMULATOR_LINE) {         \
     COHORT_EMULATOR_MULTIPLY(name, on_gfx1250, 16, depth, 1, sum, Format::format, Format::format, \
-                             negate_a || negate_b || c_modifier != 0 || reuse_a || reuse_b)       \
+                             negate_a || negate_b || c_modifier != 0 || reuse_a || reuse_b);      \
   }
 COHORT_EMULATOR_WMMA(wmma_f32_16x16x4_f32, 4, float, f32, float, f32)
 COHORT_EMULATOR_WMMA(wmma_f32_16x16x32_f16, 32, _Float16, f16, float, f32)
@@ -110,13 +112,13 @@ COHORT_EMULATOR_WMMA(wmma_f32_16x16x32_bf16, 32, __bf16, bf16, float, f32)
 COHORT_EMULATOR_WMMA(wmma_f16_16x16x32_f16, 32, _Float16, f16, _Float16, f16)
 COHORT_EMULATOR_WMMA(wmma_bf16_16x16x32_bf16, 32, __bf16, bf16, __bf16, bf16)
 
-#define COHORT_EMULATOR_WMMA_8BIT(depth, x, y, Sum, sum)                                       \
-  inline auto __builtin_amdgcn_wmma_##sum##_16x16x##depth##_##x##_##y(                         \
-      COHORT_EMULATOR_VEC(int, (depth) / 8) a, COHORT_EMULATOR_VEC(int, (depth) / 8) b,        \
-      short c_modifier, COHORT_EMULATOR_VEC(Sum, 8) c, bool reuse_a, bool reuse_b,             \
-      COHORT_EMULATOR_LINE) {                                                                  \
-    COHORT_EMULATOR_MULTIPLY(wmma_##sum##_16x16x##depth##_##x##_##y, on_gfx1250, 16, depth, 1, \
-                             sum, Format::x, Format::y, c_modifier != 0 || reuse_a || reuse_b) \
+#define COHORT_EMULATOR_WMMA_8BIT(depth, x, y, Sum, sum)                                        \
+  inline auto __builtin_amdgcn_wmma_##sum##_16x16x##depth##_##x##_##y(                          \
+      COHORT_EMULATOR_VEC(int, (depth) / 8) a, COHORT_EMULATOR_VEC(int, (depth) / 8) b,         \
+      short c_modifier, COHORT_EMULATOR_VEC(Sum, 8) c, bool reuse_a, bool reuse_b,              \
+      COHORT_EMULATOR_LINE) {                                                                   \
+    COHORT_EMULATOR_MULTIPLY(wmma_##sum##_16x16x##depth##_##x##_##y, on_gfx1250, 16, depth, 1,  \
+                             sum, Format::x, Format::y, c_modifier != 0 || reuse_a || reuse_b); \
   }
 #define COHORT_EMULATOR_8BIT(x, y)                                                                 \
   COHORT_EMULATOR_MFMA(mfma_f32_16x16x32_##x##_##y, on_cdna, 16, 32, 1, std::int64_t, x, y, float, \
@@ -139,16 +141,17 @@ inline auto __builtin_amdgcn_wmma_i32_16x16x64_iu8(bool signed_a, COHORT_EMULATO
                                                    COHORT_EMULATOR_LINE) {
   COHORT_EMULATOR_MULTIPLY(wmma_i32_16x16x64_iu8, on_gfx1250, 16, 64, 1, i32,
                            signed_a ? Format::i8 : Format::u8, signed_b ? Format::i8 : Format::u8,
-                           reuse_a || reuse_b || clamp)
+                           reuse_a || reuse_b || clamp);
 }
 
 inline auto __builtin_amdgcn_wmma_f32_16x16x128_f8f6f4(int a_format, COHORT_EMULATOR_VEC(int, 16) a,
                                                        int b_format, COHORT_EMULATOR_VEC(int, 16) b,
                                                        short c_modifier,
                                                        COHORT_EMULATOR_VEC(float, 8) c,
-                                                       COHORT_EMULATOR_LINE){
-    COHORT_EMULATOR_MULTIPLY(wmma_f32_16x16x128_f8f6f4, on_gfx1250, 16, 128, 1, f32,
-                             mixed_format(a_format), mixed_format(b_format), c_modifier != 0)}
+                                                       COHORT_EMULATOR_LINE) {
+  COHORT_EMULATOR_MULTIPLY(wmma_f32_16x16x128_f8f6f4, on_gfx1250, 16, 128, 1, f32,
+                           mixed_format(a_format), mixed_format(b_format), c_modifier != 0);
+}
 
 #define COHORT_EMULATOR_WMMA_SCALE(name, Scale, scale_depth)                                      \
   inline auto __builtin_amdgcn_##name(                                                            \
@@ -159,10 +162,10 @@ inline auto __builtin_amdgcn_wmma_f32_16x16x128_f8f6f4(int a_format, COHORT_EMUL
     COHORT_EMULATOR_MULTIPLY(name, on_gfx1250, 16, 128, 1, f32, mixed_format(a_format),           \
                              mixed_format(b_format), c_modifier != 0 || reuse_a || reuse_b, 0, 0, \
                              scale_depth, {a_scale, a_select, a_scale_format},                    \
-                             {b_scale, b_select, b_scale_format})                                 \
+                             {b_scale, b_select, b_scale_format});                                \
   }
 COHORT_EMULATOR_WMMA_SCALE(wmma_scale_f32_16x16x128_f8f6f4, std::uint32_t, 32)
-    COHORT_EMULATOR_WMMA_SCALE(wmma_scale16_f32_16x16x128_f8f6f4, std::uint64_t, 16)
+COHORT_EMULATOR_WMMA_SCALE(wmma_scale16_f32_16x16x128_f8f6f4, std::uint64_t, 16)
 
 #undef COHORT_EMULATOR_8BIT
 #undef COHORT_EMULATOR_MFMA

@@ -105,7 +105,7 @@ COHORT_EMULATOR_TENSOR(tensor_store_from_lds, true)
   inline auto __builtin_amdgcn_##name(cohort::emulator::detail::LdsPointer from,  \
                                       COHORT_EMULATOR_LINE) {                     \
     namespace emu = cohort::emulator::detail;                                     \
-    using Result = T __attribute__((ext_vector_type(count)));                     \
+    using Result = COHORT_EMULATOR_VEC(T, count);                                 \
     Result result;                                                                \
     emu::transposing_read(&result, emu::generic(from), emu::targets, bits, line); \
     return result;                                                                \
