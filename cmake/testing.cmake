@@ -70,3 +70,15 @@ set_tests_properties(${@name@_TESTS} @name@_NOT_BUILT PROPERTIES LABELS "@arg_LA
 ]])
   set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${script})
 endfunction()
+
+# cohort_add_script_test(prefix name [LABELS label...] [ENVIRONMENT NAME=value...]): the unittest
+# module NAME_test.py in the current folder. It finds the programs in $COHORT_PROGRAMS.
+function(cohort_add_script_test prefix name)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "LABELS;ENVIRONMENT")
+  add_test(NAME ${prefix}.${name} COMMAND Python3::Interpreter -B -m unittest ${name}_test
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  list(APPEND arg_ENVIRONMENT COHORT_PROGRAMS=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  set_tests_properties(${prefix}.${name} PROPERTIES LABELS "${arg_LABELS}"
+                       ENVIRONMENT "${arg_ENVIRONMENT}"
+                       SKIP_REGULAR_EXPRESSION "Ran 0 tests.*skipped")
+endfunction()

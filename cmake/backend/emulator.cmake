@@ -2,11 +2,7 @@
 set(COHORT_EMULATED_TARGET gfx942 CACHE STRING "The emulated target: gfx942, gfx950 or gfx1250")
 
 include(${CMAKE_CURRENT_LIST_DIR}/rocprim.cmake)
-if(EXISTS ${PROJECT_SOURCE_DIR}/cmake/emulator.cmake)
-  include(${PROJECT_SOURCE_DIR}/cmake/emulator.cmake)
-else()
-  add_library(cohort_emulator INTERFACE)
-endif()
+include(${PROJECT_SOURCE_DIR}/cmake/emulator.cmake)
 
 string(TOUPPER COHORT_EMULATE_${COHORT_EMULATED_TARGET} cohort_emulate_definition)
 target_compile_definitions(cohort_emulator INTERFACE ${cohort_emulate_definition})
