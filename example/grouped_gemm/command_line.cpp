@@ -1,0 +1,212 @@
+#include "grouped_gemm/command_line.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <utility>
+
+#include "grouped_gemm/files.hpp"
+#include "support/describe.hpp"
+#include "support/error.hpp"
+
+namespace cohort::example {
+namespace {
+
+using support::ElementType;
+using support::fail;
+using support::Options;
+
+constexpr std::int64_t max_groups = 1 << 20;
+
+/// An option with a value for each group.
+struct List {
+  const char* key;
+  std::int64_t GroupShape::* field;
+};
+constexpr std::array<List, 3> sizes{
+    {{"Ms", &GroupShape::m}, {"Ns", &GroupShape::n}, {"Ks", &GroupShape::k}}};
+constexpr std::array<List, 3> strides{{{"stride_As", &GroupShape::a_stride},
+                                       {"stride_Bs", &GroupShape::b_stride},
+                                       {"stride_Cs", &GroupShape::e_stride}}};
+
+/// As in ck_tile, an empty value is the same as none.
+bool has(const Options& options, const char* key) { return !options.string(key).empty(); }
+
+/// In ragged_m, the groups differ only in M.
+bool is_shared(const List& list, GemmMode mode) {
+  return mode == GemmMode::ragged_m && list.field != &GroupShape::m;
+}
+
+Layout read_layout(const Options& options, const char* key) {
+  return options.choice<Layout>(key, {{"R", Layout::row_major},
+                                      {"C", Layout::column_major},
+                                      {"Row", Layout::row_major},
+                                      {"Col", Layout::column_major}});
+}
+
+GemmKind read_kind(const Options& options) {
+  GemmKind kind{.in = options.choice<ElementType>(
+                    "prec", {{"fp16", ElementType::f16}, {"bf16", ElementType::bf16}}),
+                .a_layout = read_layout(options, "a_layout"),
+                .b_layout = read_layout(options, "b_layout")};
+  if (!has(options, "out_prec")) return kind;
+  kind.out = options.choice<ElementType>(
+      "out_prec",
+      {{"fp16", ElementType::f16}, {"bf16", ElementType::bf16}, {"fp32", ElementType::f32}});
+  std::string compiled;
+  for (GemmKind other : compiled_gemm_kinds()) {
+    if (other == kind) return kind;
+    const ElementType out = std::exchange(other.out, kind.out);
+    if (other == kind) compiled += support::text(compiled.empty() ? "" : " or ", name(out));
+  }
+  fail("-out_prec = ", name(kind.out), ": must be ", compiled,
+       " in this program, with this -prec and these layouts");
+}
+
+std::optional<Config> read_config(const Options& options) {
+  if (!has(options, "config")) return std::nullopt;
+  std::string names;
+  for (const Config& config : device_gemm_configs()) {
+    if (support::describe(config) == options.string("config")) return config;
+    names += ' ' + support::describe(config);
+  }
+  fail("-config = ", options.string("config"), ": must be one of", names);
+}
+
+std::vector<GroupShape> default_groups(std::int64_t count, GemmMode mode) {
+  const std::int64_t divisor = support::is_emulator() ? 8 : 1;
+  std::vector<GroupShape> groups;
+  for (std::int64_t i = 0; i < count; ++i) {
+    const std::int64_t j = mode == GemmMode::ragged_m ? count / 2 : i;
+    groups.push_back(
+        {(256 + (256 * i)) / divisor, (256 + (512 * j)) / divisor, (512 + (384 * j)) / divisor});
+  }
+  return groups;
+}
+
+std::vector<std::int64_t> read_list(const Options& options, const List& list, std::int64_t most,
+                                    const GemmProblem& problem) {
+  std::vector<std::int64_t> values = options.integers(list.key, 0, most);
+  const std::size_t count = problem.groups.size();
+  if (values.size() == 1 && is_shared(list, problem.mode)) return std::vector(count, values[0]);
+  if (values.size() != count) {
+    fail('-', list.key, " has ", values.size(), values.size() == 1 ? " entry" : " entries",
+         ": must have one for each group, and ",
+         options.given("group_count") ? "-group_count" : "the group count", " is ", count);
+  }
+  return values;
+}
+
+void store_list(const std::vector<std::int64_t>& values, const List& list, GemmProblem& problem) {
+  for (std::size_t i = 0; i < values.size(); ++i) problem.groups[i].*list.field = values[i];
+}
+
+void read_sizes(const Options& options, GemmProblem& problem) {
+  const std::int64_t count = options.integer("group_count", 1, max_groups);
+  const bool is_counted = options.given("group_count");
+  if (has_default_sizes(options)) {
+    problem.groups = default_groups(count, problem.mode);
+  } else if (has(options, "load")) {
+    problem.groups =
+        read_shapes(options.string("load"), is_counted ? std::optional(count) : std::nullopt);
+    for (const List& list : sizes) {
+      if (!has(options, list.key)) continue;
+      const std::vector<std::int64_t> values = read_list(options, list, max_size, problem);
+      for (std::size_t i = 0; i < values.size(); ++i) {
+        if (values[i] == problem.groups[i].*list.field) continue;
+        fail('-', list.key, '[', i, "] = ", values[i], ": must be ", problem.groups[i].*list.field,
+             " as in the files of -load, or be left out");
+      }
+    }
+  } else {
+    if (!has(options, "Ms")) fail("-Ms is missing: -Ms, -Ns and -Ks must be given together");
+    problem.groups.resize(is_counted ? count : options.integers("Ms", 0, max_size).size());
+    for (const List& list : sizes) {
+      store_list(read_list(options, list, max_size, problem), list, problem);
+    }
+  }
+}
+
+void check_shared(const List& list, const GemmProblem& problem) {
+  if (!is_shared(list, problem.mode)) return;
+  const std::int64_t first = problem.groups.front().*list.field;
+  for (std::size_t i = 1; i < problem.groups.size(); ++i) {
+    if (problem.groups[i].*list.field == first) continue;
+    fail('-', list.key, '[', i, "] = ", problem.groups[i].*list.field, ": must be ", first,
+         " like the first, as the groups of -mode=ragged_m differ only in M");
+  }
+}
+
+/// The library checks this too, but only after the matrices have been laid out in memory.
+void check_strides(const GemmProblem& problem) {
+  std::int64_t packed_rows = 0;
+  for (const GroupShape& group : problem.groups) packed_rows += group.m;
+  for (std::size_t i = 0; i < problem.groups.size(); ++i) {
+    GroupShape shape = problem.groups[i];
+    if (problem.mode == GemmMode::ragged_m) shape.m = packed_rows;
+    const auto [a, b, e] = matrices_of(problem, shape);
+    for (const auto& [list, matrix] :
+         {std::pair{strides[0], a}, {strides[1], b}, {strides[2], e}}) {
+      if (matrix.empty() || matrix.pitch() >= matrix.line_length()) continue;
+      fail('-', list.key, '[', i, "] = ", matrix.stride, ": must be 0 (packed) or at least ",
+           matrix.line_length(), ", the length of a ", matrix.row_major ? "row" : "column");
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<support::Option> gemm_options() {
+  return {
+      {"Ms", "", "M of each group, with commas between; without sizes, 256 + 256i"},
+      {"Ns", "", "N of each group; without sizes, 256 + 512i"},
+      {"Ks", "", "K of each group; without sizes, 512 + 384i"},
+      {"stride_As", "", "A's stride in each group, in elements; 0 or no list means packed"},
+      {"stride_Bs", "", "the same for B"},
+      {"stride_Cs", "", "the same for the result"},
+      {"a_layout", "R", "R (Row) or C (Col)"},
+      {"b_layout", "C", "the same for B"},
+      {"c_layout", "R", "the same for the result"},
+      {"prec", "fp16", "type of A and B: fp16 or bf16"},
+      {"out_prec", "", "type of the result, if it differs: fp16, bf16 or fp32"},
+      {"group_count", support::is_emulator() ? "4" : "16", "groups, unless -Ms or -load tells"},
+      {"mode", "list", "list, or ragged_m: packed rows, one N and K, group ends on the device"},
+      {"kbatch", "1", "parts that K is split into"},
+      {"persistent", "1", "blocks loop over tiles; with 0, a block takes one"},
+      {"config", "", "pin this configuration; a wrong name lists them"},
+      {"validate", "1", "compare with an fp64 reference, by sampling if the problem is large"},
+      {"warmup", "10", "launches before timing"},
+      {"repeat", "100", "timed launches"},
+      {"json", "0", "write the outcome to -jsonfile"},
+      {"jsonfile", "grouped_gemm.json", "where to write it"},
+      {"load", "", "folder with a<i>.npy [M, K] and b<i>.npy [K, N], which also give the sizes"},
+      {"dump", "", "folder to write a<i>.npy, b<i>.npy and e<i>.npy to"},
+  };
+}
+
+bool has_default_sizes(const Options& options) {
+  return !has(options, "load") &&
+         std::ranges::none_of(sizes, [&](const List& list) { return has(options, list.key); });
+}
+
+GemmProblem read_problem(const Options& options) {
+  GemmProblem problem{
+      .mode = options.choice<GemmMode>(
+          "mode", {{"list", GemmMode::list}, {"ragged_m", GemmMode::ragged_m}}),
+      .kind = read_kind(options),
+      .e_layout = read_layout(options, "c_layout"),
+      .kbatch = static_cast<int>(options.integer("kbatch", 1, std::numeric_limits<int>::max())),
+      .persistent = options.flag("persistent"),
+      .config = read_config(options)};
+  read_sizes(options, problem);
+  for (const List& list : sizes) check_shared(list, problem);
+  for (const List& list : strides) {
+    if (!has(options, list.key)) continue;
+    store_list(read_list(options, list, detail::max_span, problem), list, problem);
+    check_shared(list, problem);
+  }
+  check_strides(problem);
+  return problem;
+}
+
+}  // namespace cohort::example

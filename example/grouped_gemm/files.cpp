@@ -1,0 +1,72 @@
+#include "grouped_gemm/files.hpp"
+
+#include "support/error.hpp"
+#include "support/npy.hpp"
+
+namespace cohort::example {
+namespace {
+
+using std::filesystem::path;
+
+path file_of(const path& folder, char operand, std::int64_t group) {
+  return folder / support::text(operand, group, ".npy");
+}
+
+support::Shape matrix_shape(const path& file) {
+  support::Shape shape = support::read_npy_shape(file);
+  if (shape.size() != 2) support::fail(file.string(), " has rank ", shape.size(), ": must have 2 axes");
+  for (const std::int64_t extent : shape) {
+    if (extent > max_size) {
+      support::fail(file.string(), " has an axis of ", extent, ": must be at most ", max_size);
+    }
+  }
+  return shape;
+}
+
+std::int64_t count_groups(const path& folder) {
+  std::int64_t count = 0;
+  while (exists(file_of(folder, 'a', count)) || exists(file_of(folder, 'b', count))) ++count;
+  if (count == 0) {
+    support::fail("-load = ", folder.string(), ": must be a folder with a0.npy and b0.npy");
+  }
+  return count;
+}
+
+}  // namespace
+
+std::vector<GroupShape> read_shapes(const path& folder, std::optional<std::int64_t> count) {
+  const std::int64_t groups = count ? *count : count_groups(folder);
+  std::vector<GroupShape> shapes;
+  for (std::int64_t i = 0; i < groups; ++i) {
+    const support::Shape a = matrix_shape(file_of(folder, 'a', i));
+    const support::Shape b = matrix_shape(file_of(folder, 'b', i));
+    if (a[1] != b[0]) {
+      support::fail(file_of(folder, 'b', i).string(), " has ", b[0],
+                    " rows: must be [K, N] with K = ", a[1], ", the columns of a", i, ".npy");
+    }
+    shapes.push_back({.m = a[0], .n = b[1], .k = a[1]});
+  }
+  return shapes;
+}
+
+void load_inputs(const path& folder, const GemmOperands& operands) {
+  for (std::int64_t i = 0; i < std::ssize(operands.a.groups); ++i) {
+    operands.a.groups[i].upload(support::read_npy(file_of(folder, 'a', i)).values);
+    operands.b.groups[i].upload(support::read_npy(file_of(folder, 'b', i)).values);
+  }
+}
+
+void dump_operands(const path& folder, const GemmOperands& operands) {
+  const auto dump = [&](char letter, const GemmOperand& operand) {
+    for (std::int64_t i = 0; i < std::ssize(operand.groups); ++i) {
+      const support::DeviceMatrix& matrix = operand.groups[i];
+      support::write_npy(file_of(folder, letter, i), {matrix.rows, matrix.columns},
+                         matrix.download());
+    }
+  };
+  dump('a', operands.a);
+  dump('b', operands.b);
+  dump('e', operands.e);
+}
+
+}  // namespace cohort::example

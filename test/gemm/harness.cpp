@@ -1,0 +1,93 @@
+#include "test/gemm/harness.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "support/describe.hpp"
+#include "support/error.hpp"
+#include "support/random.hpp"
+
+namespace cohort::test {
+
+using support::DeviceMatrix;
+
+std::vector<GroupShape> groups_of(const std::vector<std::int64_t>& rows, GroupShape shape) {
+  std::vector<GroupShape> groups(rows.size(), shape);
+  for (std::size_t i = 0; i < rows.size(); ++i) groups[i].m = rows[i];
+  return groups;
+}
+
+GemmTrial::GemmTrial(GemmProblem given, std::uint64_t seed)
+    : problem(std::move(given)),
+      operands(problem),
+      // A workspace may have any alignment.
+      workspace(operands.call.workspace_bytes(),
+                {.misalignment = seed % 256, .guarded = problem.e_placement.guarded}) {
+  support::Random seeds(seed);
+  for (const example::GemmOperand* input : {&operands.a, &operands.b}) {
+    for (const DeviceMatrix& matrix : input->groups) {
+      matrix.upload(
+          support::random_values(matrix.type, matrix.rows * matrix.columns, seeds.bits()));
+    }
+  }
+}
+
+testing::AssertionResult GemmTrial::runs_right() const {
+  if (const Status status = enqueue(); !status) return failure(status.message());
+  return is_right();
+}
+
+testing::AssertionResult GemmTrial::is_right(const example::ReferenceEpilogue& epilogue) const {
+  stream.synchronize();
+  const example::Verification verification = example::verify(operands, 1, epilogue);
+  if (verification.wrong != 0) {
+    return failure(support::text(verification.wrong, " of ", verification.checked,
+                                 " elements are wrong; ", verification.first_mismatch));
+  }
+  if (problem.zero_unused_rows &&
+      std::ranges::any_of(operands.unused_e.download(), [](double value) { return value != 0; })) {
+    return failure("the unused rows are not all zero");
+  }
+  if (!problem.e_placement.sparse && !gaps_are_untouched()) {
+    return failure("E's buffer was written outside the results");
+  }
+  for (const auto* buffer : {&operands.a.buffer, &operands.b.buffer, &operands.e.buffer,
+                             &operands.row_ends, &workspace}) {
+    if (!buffer->guards_intact()) return failure("guard bytes were overwritten");
+  }
+  return testing::AssertionSuccess();
+}
+
+bool GemmTrial::wrote_nothing() const {
+  return support::is_poison(result_bits()) && support::is_poison(workspace.download());
+}
+
+std::vector<std::byte> GemmTrial::result_bits() const {
+  stream.synchronize();
+  return operands.e.buffer.download();
+}
+
+bool GemmTrial::gaps_are_untouched() const {
+  std::vector<std::byte> bytes = result_bits();
+  std::vector<DeviceMatrix> results = operands.e.groups;
+  if (problem.zero_unused_rows) results.push_back(operands.unused_e);
+  for (const DeviceMatrix& matrix : results) {
+    if (matrix.empty()) continue;
+    const std::size_t size = size_of(matrix.type);
+    std::byte* first = bytes.data() + (matrix.data - operands.e.buffer.data());
+    for (std::int64_t line = 0; line < matrix.lines(); ++line) {
+      std::fill_n(first + (line * matrix.pitch() * size), matrix.line_length() * size,
+                  std::byte{support::poison_byte});
+    }
+  }
+  return support::is_poison(bytes);
+}
+
+testing::AssertionResult GemmTrial::failure(const std::string& what) const {
+  Plan plan{};
+  const std::string kernel = operands.call.plan(plan) ? support::describe(plan.config) : "none";
+  return testing::AssertionFailure()
+         << what << "\n  problem: " << describe(problem) << "\n  kernel: " << kernel;
+}
+
+}  // namespace cohort::test

@@ -1,0 +1,112 @@
+// What a launch promises: the same bits every time, graph capture, and safety across threads.
+#include <future>
+
+#include "support/error.hpp"
+#include "test/gemm/harness.hpp"
+#include "test/gemm/random_problem.hpp"
+#include "test/support/emulator_settings.hpp"
+
+namespace cohort::test {
+namespace {
+
+using GemmLaunch = DeviceTest;
+
+support::Graph capture(const GemmTrial& trial) {
+  return {trial.stream, [&] { support::check(trial.enqueue()); }};
+}
+
+TEST_F(GemmLaunch, GivesTheSameBitsInAnyOrderOfBlocksAndWaves) {
+  for (const Config& config : example::device_gemm_configs()) {
+    // An fp32 result shows a change in the order of additions that rounding would hide.
+    GemmTrial trial({.mode = GemmMode::ragged_m,
+                     .kind = {ElementType::bf16, ElementType::f32},
+                     .groups = groups_of({33, 7}, {.n = 40, .k = 328}),
+                     .kbatch = 3,
+                     .config = config});
+    ASSERT_TRUE(trial.runs_right());
+    const std::vector<std::byte> first = trial.result_bits();
+    for (int run = 0; run < (support::is_emulator() ? 2 : 20); ++run) {
+      set_emulator_seed(100 + run);
+      trial.operands.e.buffer.poison();
+      support::check(trial.enqueue());
+      ASSERT_TRUE(trial.result_bits() == first) << describe(trial.problem);
+    }
+  }
+}
+
+/// Two graphs take turns, and the workspace is dirtied before each replay.
+void expect_replays_equal_the_direct_call(GemmMode mode, GroupShape shape, int replays) {
+  GemmTrial trial({.mode = mode, .groups = groups_of({2, 5}, shape), .kbatch = 6});
+  const std::array graphs{capture(trial), capture(trial)};
+  ASSERT_TRUE(trial.wrote_nothing()) << "capturing must run nothing";
+  ASSERT_TRUE(trial.runs_right());
+  const std::vector<std::byte> direct = trial.result_bits();
+
+  for (int replay = 0; replay < replays; ++replay) {
+    trial.workspace.fill(static_cast<std::uint8_t>(replay * 85));
+    trial.operands.e.buffer.poison();
+    graphs.at(replay % 2).replay(trial.stream);
+    ASSERT_TRUE(trial.result_bits() == direct) << name(mode) << ", replay " << replay;
+  }
+}
+
+TEST_F(GemmLaunch, GraphReplaysEqualTheDirectCallWhateverTheWorkspaceHolds) {
+  for (const GemmMode mode : both_modes) {
+    expect_replays_equal_the_direct_call(mode, {.n = 40, .k = 384}, 40);
+    expect_replays_equal_the_direct_call(mode, {.n = 320, .k = 6144},
+                                         support::is_emulator() ? 2 : 40);
+  }
+}
+
+TEST_F(GemmLaunch, AGraphOutlivesTheHostsList) {
+  GemmTrial trial(
+      {.groups = std::vector<GroupShape>(support::is_emulator() ? 70 : 700, {2, 8, 8})});
+  const support::Graph graph = capture(trial);
+  trial.list().groups.clear();
+  graph.replay(trial.stream);
+  EXPECT_TRUE(trial.is_right());
+}
+
+TEST_F(GemmLaunch, AGraphReadsTheGroupEndsAtEachReplay) {
+  GemmTrial trial(
+      {.mode = GemmMode::ragged_m, .groups = groups_of({30, 0, 11}, {.n = 24, .k = 72})});
+  const auto final_ends = trial.operands.row_ends.download<std::int32_t>();
+  trial.operands.row_ends.upload(std::vector<std::int32_t>{1, 20, 22});
+  const support::Graph graph = capture(trial);
+  graph.replay(trial.stream);
+  ASSERT_FALSE(trial.is_right());
+
+  trial.operands.row_ends.upload(final_ends);
+  graph.replay(trial.stream);
+  EXPECT_TRUE(trial.is_right());
+}
+
+TEST_F(GemmLaunch, CallsOnOneStreamMayShareAWorkspace) {
+  const GemmProblem problem{.groups = {{40, 24, 264}, {8, 72, 136}}, .kbatch = 2};
+  const GemmTrial first(problem, 1);
+  const GemmTrial second(problem, 2);
+  for (const GemmTrial* trial : {&first, &second, &first, &second}) {
+    support::check(trial->operands.call.run(first.workspace.workspace(), first.stream));
+  }
+  EXPECT_TRUE(first.is_right());
+  EXPECT_TRUE(second.is_right());
+}
+
+TEST_F(GemmLaunch, ThreadsWithTheirOwnStreamsDoNotDisturbEachOther) {
+  const auto work = [](int thread) {
+    support::Random random(thread);
+    for (int i = 0; i < (support::is_emulator() ? 2 : 10); ++i) {
+      const Alignment alignment = random.pick({Alignment::full, Alignment::full, Alignment::none});
+      const GemmProblem problem = random_problem({}, both_modes.at(i % 2), alignment, random);
+      EXPECT_TRUE(runs_right(problem, random.bits()));
+    }
+  };
+  std::array<std::future<void>, 4> threads;
+  for (int i = 0; i < std::ssize(threads); ++i) {
+    threads.at(i) = std::async(std::launch::async, work, i);
+  }
+  for (std::future<void>& thread : threads) thread.get();
+}
+
+}  // namespace
+}  // namespace cohort::test
