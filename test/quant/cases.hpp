@@ -76,7 +76,7 @@ inline detail::QuantPlan plan_for(const Problem& problem, Target target, int com
   return detail::QuantPlanner(shape, static_cast<int>(problem.experts),
                               static_cast<int>(support::size_of(problem.type)), target,
                               compute_units)
-      .quantize(problem.gated_silu);
+      .quantize(!problem.gated_silu && !problem.recipe.divide);
 }
 
 }  // namespace cohort::quant

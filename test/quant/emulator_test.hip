@@ -43,8 +43,7 @@ TEST_F(OneComputeUnit, TheWideKernelTakesEveryMix) {
           .scale = scale,
           .grouping = random.pick({Grouping::per_32, Grouping::per_64, Grouping::per_128}),
           .layout = random.pick({ScaleLayout::row_major, ScaleLayout::transposed}),
-          .live_counts = {43, 18},
-          .gated_silu = random.one_in(3)};
+          .live_counts = {43, 18}};
       ASSERT_EQ(kernel_for(problem), detail::QuantKernel::wide);
       expect_right(problem, unguarded);
     }

@@ -37,7 +37,7 @@ class Instructions(unittest.TestCase):
 
     def test_gfx942(self):
         self.assert_uses(
-            "gfx942", "QuantizeGroups", "v_cvt_pk_fp8_f32", "global_load_dwordx4", r"v_\w+_dpp"
+            "gfx942", "QuantizeGroups", "v_cvt_pk_fp8_f32", "global_load_dwordx4"
         )
 
     def test_gfx950(self):

@@ -43,13 +43,13 @@ struct GroupConfig {
   int pieces;
   /// The groups that a team takes in a tile.
   int rounds;
-  /// Gating doubles the registers that a lane loads into.
-  bool may_gate = true;
   bool may_go_by_columns = false;
 };
 
 /// The block size of the other kernels.
 inline constexpr int quant_threads = 256;
+/// The pieces that a lane of the kernel for rows and blocks has in flight.
+inline constexpr int region_batch = 4;
 /// Dequantization goes in runs of this many columns, which never straddle two groups.
 inline constexpr int dequantize_cols = 32;
 

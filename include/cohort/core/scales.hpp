@@ -138,6 +138,10 @@ template <class T>
 concept ScaleType =
     std::is_same_v<std::remove_const_t<T>, float> || std::is_same_v<std::remove_const_t<T>, e8m0>;
 
+constexpr bool takes_scales(CodeFormat format, bool is_e8m0) {
+  return format != (is_e8m0 ? CodeFormat::int8 : CodeFormat::e2m1);
+}
+
 /// Whether elements of `format` can have such scales. `name` is the Scales argument's.
 inline Status check_scales(CodeFormat format, bool is_e8m0, Grouping grouping, ScaleLayout layout,
                            const char* name) {
@@ -147,11 +151,9 @@ inline Status check_scales(CodeFormat format, bool is_e8m0, Grouping grouping, S
   if (layout > ScaleLayout::mx_n32k4) {
     return invalid(name, ".layout = ", static_cast<int>(layout), ": must be a ScaleLayout");
   }
-  if (format == CodeFormat::e2m1 && !is_e8m0) {
-    return invalid(name, " = fp32: fp4 takes e8m0 scales, the only ones that MXFP4 GEMMs read");
-  }
-  if (format == CodeFormat::int8 && is_e8m0) {
-    return invalid(name, " = e8m0: int8 takes fp32 scales, the only ones that int8 GEMMs read");
+  if (!takes_scales(format, is_e8m0)) {
+    return invalid(name, is_e8m0 ? " = e8m0: int8 takes fp32 scales"
+                                 : " = fp32: fp4 takes e8m0 scales, as the MX formats define");
   }
   if (layout >= ScaleLayout::mx_shuffled && !(is_e8m0 && grouping == Grouping::per_32)) {
     return invalid(name, ".layout = ", layout == ScaleLayout::mx_n32k4 ? "mx_n32k4" : "mx_shuffled",

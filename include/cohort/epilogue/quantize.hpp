@@ -6,8 +6,8 @@
 //   const auto codes = encode(rule, scale, values);
 //   store_scale(rule, scales, offset, scale.bits);
 //
-// The rule's fields are run-time values that all lanes agree on. A kernel that knows some of them
-// can set them in a local copy, and the other branches fall away.
+// The rule's fields are run-time values that all lanes agree on. A kernel that is compiled for one
+// format passes the rule through FixedCodec, and the other branches fall away.
 #pragma once
 
 #include <cmath>
@@ -18,6 +18,22 @@
 #include "cohort/tile/packed.hpp"
 
 namespace cohort::detail {
+
+/// Formats that are known when compiling, in a recipe that multiplies by reciprocals.
+template <CodeFormat format, bool is_e8m0>
+struct FixedCodec {
+  COHORT_DEVICE static QuantRule specialize(QuantRule rule) {
+    rule.format = format;
+    rule.is_e8m0 = is_e8m0;
+    rule.divides = false;
+    return rule;
+  }
+};
+
+/// Serves every rule with one kernel, which needs more registers and instructions.
+struct AnyCodec {
+  COHORT_DEVICE static QuantRule specialize(const QuantRule& rule) { return rule; }
+};
 
 /// The bits of a float, to be compared as an integer. fp8 keeps a NaN in its own element, so there
 /// NaNs are skipped; in the other formats they win, and the scale carries them.
@@ -37,12 +53,10 @@ COHORT_DEVICE std::uint32_t largest_magnitude(const QuantRule& rule, const Packe
     largest = bit_cast<std::uint32_t>(larger_half[0]);
   }
   if (largest > infinity_bits && is_fp8(rule.format)) [[unlikely]] {
-    largest = 0;
+    float largest_number = 0;
     COHORT_UNROLL
-    for (int i = 0; i < N; ++i) {
-      const std::uint32_t magnitude = bit_cast<std::uint32_t>(values[i]) & magnitude_mask;
-      if (magnitude <= infinity_bits) largest = greater(largest, magnitude);
-    }
+    for (int i = 0; i < N; ++i) largest_number = greater(largest_number, fabsf(values[i]));
+    largest = bit_cast<std::uint32_t>(largest_number);
   }
   return largest;
 }
@@ -77,8 +91,9 @@ COHORT_DEVICE GroupScale group_scale(const QuantRule& rule, std::uint32_t magnit
     scale.reciprocal = 1.0F / quotient;
   }
   // A reciprocal can carry amax a few units past the largest code, to which it still rounds.
-  scale.clamps = magnitude > infinity_bits || amax * scale.reciprocal > rule.largest * 1.001F;
-  if (magnitude > infinity_bits) scale.bits = nan_bits;
+  const bool is_nan = !is_fp8(rule.format) && magnitude > infinity_bits;
+  scale.clamps = is_nan || amax * scale.reciprocal > rule.largest * 1.001F;
+  if (is_nan) scale.bits = nan_bits;
   return scale;
 }
 
@@ -116,7 +131,7 @@ COHORT_DEVICE Packed<float, N> apply_scale(const QuantRule& rule, const GroupSca
       const float clamped = fabsf(value) > rule.largest ? copysignf(rule.largest, value) : value;
       scaled.words[i] = bit_cast<std::uint32_t>(clamped);
     }
-    if (scale.bits == nan_bits) scaled = {};
+    if (!is_fp8(rule.format) && scale.bits == nan_bits) scaled = {};
   }
   return scaled;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "cohort/arch/wave_reduce.hpp"
 #include "cohort/epilogue/gated_silu.hpp"
@@ -45,28 +46,30 @@ struct GroupShare {
   }
 
   /// The whole wave calls it.
+  template <class Codec>
   COHORT_DEVICE void quantize(const QuantizeParams<In>& p, const ExpertWork& work,
                               float amax_bound) const {
+    const QuantRule rule = Codec::specialize(p.rule);
     std::uint32_t amax = 0;
     COHORT_UNROLL
-    for (const Piece<In>& piece : values) amax = greater(amax, largest_magnitude(p.rule, piece));
+    for (const Piece<In>& piece : values) amax = greater(amax, largest_magnitude(rule, piece));
     amax = team_max(amax, 1 << p.grid.team_shift);
     if (!is_live) return;
 
-    const GroupScale scale = group_scale(p.rule, amax, amax_bound);
+    const GroupScale scale = group_scale(rule, amax, amax_bound);
     const std::int64_t scale_offset = work.scale_offset(p.shape, row, group);
     std::uint8_t* const q = p.q + (work.stacked(p.shape, row) * p.shape.code_stride);
     COHORT_UNROLL
     for (int piece = 0; piece < pieces; ++piece) {
-      const auto codes = encode(p.rule, scale, values[piece]);
-      if (exists(p, piece)) store_codes(p.rule.format, q, col(p.grid, piece), codes);
+      const auto codes = encode(rule, scale, values[piece]);
+      if (exists(p, piece)) store_codes(rule.format, q, col(p.grid, piece), codes);
     }
     // Last, because on gfx1250 a store in flight stalls the arithmetic that reuses its registers.
-    if (team_lane(p.grid) == 0) store_scale(p.rule, p.scales, scale_offset, scale.bits);
+    if (team_lane(p.grid) == 0) store_scale(rule, p.scales, scale_offset, scale.bits);
   }
 };
 
-template <class In, Target for_target, GroupConfig config>
+template <class In, class Codec, Target for_target, GroupConfig config>
 struct QuantizeGroups {
   using Params = QuantizeParams<In>;
   using Share = GroupShare<In, config.pieces>;
@@ -92,12 +95,15 @@ struct QuantizeGroups {
       }
       load(shares, p, work);
       COHORT_UNROLL
-      for (const Share& share : shares) share.quantize(p, work, amax_bound);
+      for (const Share& share : shares) share.template quantize<Codec>(p, work, amax_bound);
     }
     pad_scales<threads>(p, work);
   }
 
  private:
+  /// Gating doubles the registers that a lane loads into.
+  static constexpr bool may_gate = std::is_same_v<Codec, AnyCodec>;
+
   COHORT_DEVICE static void place(Share& share, const QuantGrid& grid, const ExpertWork& work,
                                   int index) {
     if (config.may_go_by_columns && grid.by_columns) {
@@ -119,18 +125,17 @@ struct QuantizeGroups {
       const In* x = p.x + (work.stacked(p.shape, share.row) * p.shape.value_stride);
       return share.load(p, x + skipped_cols, i % config.pieces);
     };
+    const auto held = [&](int i) -> Piece<In>& {
+      return shares[i / config.pieces].values[i % config.pieces];
+    };
     COHORT_UNROLL
-    for (int i = 0; i < count; ++i)
-      shares[i / config.pieces].values[i % config.pieces] = fetch(i, 0);
-    if (!config.may_gate || !p.is_gated) return;
-
-    Piece<In> ups[count];
-    COHORT_UNROLL
-    for (int i = 0; i < count; ++i) ups[i] = fetch(i, p.shape.cols);
-    COHORT_UNROLL
-    for (int i = 0; i < count; ++i) {
-      Piece<In>& gate = shares[i / config.pieces].values[i % config.pieces];
-      gate = gated_silu(gate, ups[i]);
+    for (int i = 0; i < count; ++i) held(i) = fetch(i, 0);
+    if (may_gate && p.is_gated) {
+      Piece<In> ups[count];
+      COHORT_UNROLL
+      for (int i = 0; i < count; ++i) ups[i] = fetch(i, p.shape.cols);
+      COHORT_UNROLL
+      for (int i = 0; i < count; ++i) held(i) = gated_silu(held(i), ups[i]);
     }
   }
 };

@@ -30,17 +30,15 @@ struct QuantizeRegions {
       const unsigned index = first + (thread_index() >> p.grid.team_shift);
       const bool is_live = index < live_groups;
       const auto [scale_row, group] = p.grid.groups_per_row.split(is_live ? index : 0);
-      const Region region(p, is_live ? work.live_rows : 0, scale_row, group);
+      const Region region(p, work, is_live ? work.live_rows : 0, scale_row, group);
 
-      std::uint32_t amax = 0;
-      region.for_each_piece([&](int row, int col) {
-        amax = greater(amax, largest_magnitude(p.rule, load(p, work.stacked(p.shape, row), col)));
-      });
-      const GroupScale scale = group_scale(p.rule, wide_team_max(amax, lanes), amax_bound);
-      region.for_each_piece([&](int row, int col) {
-        const std::int64_t stacked = work.stacked(p.shape, row);
-        store(p, stacked, col, encode(p.rule, scale, load(p, stacked, col)));
-      });
+      const std::uint32_t amax = wide_team_max(largest_in(p, region), lanes);
+      const GroupScale scale = group_scale(p.rule, amax, amax_bound);
+      COHORT_NO_UNROLL
+      for (int i = 0; i < region.pieces; ++i) {
+        store(p, region.row(i), region.col(i),
+              encode(p.rule, scale, load(p, region.row(i), region.col(i))));
+      }
       if (is_live && (thread_index() & (lanes - 1)) == 0) {
         store_scale(p.rule, p.scales, work.scale_offset(p.shape, scale_row, group), scale.bits);
       }
@@ -52,40 +50,66 @@ struct QuantizeRegions {
   static constexpr int piece_cols = Piece<In>::size;
   static constexpr int piece_words = Piece<In>::word_count;
 
-  /// One lane's pieces of a group.
+  /// One lane's pieces of a group. They go down a block, or along a row.
   struct Region {
-    int first_row, end_row, row_step;
-    int first_col, end_col, col_step;
+    std::int64_t first_row;
+    int first_col;
+    int row_step = 0;
+    int col_step = 0;
+    int pieces = 0;
 
-    COHORT_DEVICE Region(const Params& p, int live_rows, int scale_row, int group) {
+    COHORT_DEVICE Region(const Params& p, const ExpertWork& work, int live_rows, int scale_row,
+                         int group) {
       const Grouping grouping = p.shape.scales.grouping();
       const int width = group_cols(grouping, p.shape.cols);
       const int lane = thread_index() & ((1 << p.grid.team_shift) - 1);
+      int row = scale_row;
       if (grouping == Grouping::per_block) {
         constexpr int lanes_across = 128 / piece_cols;
-        first_row = (scale_row * block_rows) + (lane / lanes_across);
-        end_row = lesser((scale_row + 1) * block_rows, live_rows);
-        row_step = threads / lanes_across;
+        row = (scale_row * block_rows) + (lane / lanes_across);
         first_col = (group * width) + (lane % lanes_across * piece_cols);
+        row_step = threads / lanes_across;
+        pieces = ceil_div(lesser((scale_row + 1) * block_rows, live_rows) - row, row_step);
       } else {
-        first_row = scale_row;
-        end_row = lesser(scale_row + 1, live_rows);
-        row_step = 1;
         first_col = (group * width) + (lane * piece_cols);
+        col_step = piece_cols << p.grid.team_shift;
+        const int cols_left = lesser((group + 1) * width, p.shape.cols) - first_col;
+        pieces = (ceil_div(cols_left, int{piece_cols}) + (1 << p.grid.team_shift) - 1) >>
+                 p.grid.team_shift;
       }
-      end_col = lesser((group + 1) * width, p.shape.cols);
-      col_step = piece_cols << p.grid.team_shift;
+      if (row >= live_rows || first_col >= p.shape.cols) pieces = 0;
+      first_row = work.stacked(p.shape, row);
     }
 
-    template <class Visit>
-    COHORT_DEVICE void for_each_piece(Visit visit) const {
-      COHORT_NO_UNROLL
-      for (int row = first_row; row < end_row; row += row_step) {
-        COHORT_NO_UNROLL
-        for (int col = first_col; col < end_col; col += col_step) visit(row, col);
-      }
+    [[nodiscard]] COHORT_DEVICE std::int64_t row(int piece) const {
+      return first_row + (piece * row_step);
     }
+    [[nodiscard]] COHORT_DEVICE int col(int piece) const { return first_col + (piece * col_step); }
   };
+
+  COHORT_DEVICE static std::uint32_t largest_in(const Params& p, const Region& region) {
+    std::uint32_t amax = 0;
+    if (p.is_gated || !p.shape.is_aligned || p.shape.cols % piece_cols != 0) {
+      COHORT_NO_UNROLL
+      for (int i = 0; i < region.pieces; ++i) {
+        amax = greater(amax, largest_magnitude(p.rule, load(p, region.row(i), region.col(i))));
+      }
+      return amax;
+    }
+    COHORT_NO_UNROLL
+    for (int first = 0; first < region.pieces; first += region_batch) {
+      Piece<In> batch[region_batch];
+      COHORT_UNROLL
+      for (int j = 0; j < region_batch; ++j) {
+        const int i = lesser(first + j, region.pieces - 1);
+        batch[j] = {
+            load_words<piece_words>(p.x + (region.row(i) * p.shape.value_stride) + region.col(i))};
+      }
+      COHORT_UNROLL
+      for (const Piece<In>& piece : batch) amax = greater(amax, largest_magnitude(p.rule, piece));
+    }
+    return amax;
+  }
 
   COHORT_DEVICE static bool is_whole(const Params& p, int col) {
     return p.shape.is_aligned && col + piece_cols <= p.shape.cols;

@@ -9,7 +9,7 @@
 
 namespace cohort::detail {
 
-template <class In, GroupConfig config>
+template <class In, class Codec, GroupConfig config>
 class QuantizeStaged {
   static_assert(sizeof(In) == 2 && config.rounds == 2, "a tile is two boxes of 16-bit values");
 
@@ -46,10 +46,10 @@ class QuantizeStaged {
       } else {
         await_box<0>();
       }
-      read_box(p, work, 0, row, group).quantize(p, work, amax_bound);
+      read_box(p, work, 0, row, group).template quantize<Codec>(p, work, amax_bound);
       if (!has_second) continue;
       await_box<0>();
-      read_box(p, work, 1, row + box_rows, group).quantize(p, work, amax_bound);
+      read_box(p, work, 1, row + box_rows, group).template quantize<Codec>(p, work, amax_bound);
     }
     pad_scales<threads>(p, work);
   }

@@ -74,16 +74,16 @@ COHORT_DEVICE void store_words(void* address, const Words<count>& words) {
   }
 }
 
-/// Loads up to `units` values one at a time. The rest are zero.
+/// Loads the first `units` values, at least one, singly. The rest are zero.
 template <int count, class Unit>
 COHORT_DEVICE Words<count> load_units(const Unit* address, int units) {
   constexpr int per_word = 4 / sizeof(Unit);
   Words<count> words{};
   COHORT_UNROLL
   for (int i = 0; i < count * per_word; ++i) {
-    if (i >= units) break;
-    const std::uint32_t unit = bit_cast<Word<Unit>>(global_load(address + i));
-    words[i / per_word] |= unit << (i % per_word * (32 / per_word));
+    // Reading the last value again needs no branch, so all loads are in flight together.
+    const std::uint32_t unit = bit_cast<Word<Unit>>(global_load(address + lesser(i, units - 1)));
+    words[i / per_word] |= (i < units ? unit : 0) << (i % per_word * (32 / per_word));
   }
   return words;
 }
@@ -93,9 +93,8 @@ COHORT_DEVICE void store_units(Unit* address, const Words<count>& words, int uni
   constexpr int per_word = 4 / sizeof(Unit);
   COHORT_UNROLL
   for (int i = 0; i < count * per_word; ++i) {
-    if (i >= units) break;
     const std::uint32_t unit = words[i / per_word] >> (i % per_word * (32 / per_word));
-    global_store(address + i, bit_cast<Unit>(static_cast<Word<Unit>>(unit)));
+    if (i < units) global_store(address + i, bit_cast<Unit>(static_cast<Word<Unit>>(unit)));
   }
 }
 

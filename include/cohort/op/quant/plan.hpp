@@ -11,8 +11,8 @@ namespace cohort::detail {
 
 enum class QuantKernel : std::uint8_t {
   regions,  ///< Takes everything.
-  narrow,   ///< Groups in registers, for a problem that does not fill the device.
-  wide,     ///< Groups in registers.
+  narrow,   ///< Groups in registers, with any recipe and with gating.
+  wide,     ///< Groups in registers, compiled for the formats.
   staged    ///< Groups staged in LDS by gfx1250's tensor data mover.
 };
 
@@ -24,8 +24,7 @@ constexpr GroupConfig group_config(Target target, QuantKernel kernel) {
             .rounds = kernel == QuantKernel::staged ? 2 : 1,
             .may_go_by_columns = true};
   }
-  return {
-      .threads = is_wide ? 256 : 128, .pieces = 1, .rounds = is_wide ? 2 : 1, .may_gate = !is_wide};
+  return {.threads = 128, .pieces = 1, .rounds = is_wide ? 2 : 1};
 }
 
 struct QuantPlan {
@@ -45,13 +44,13 @@ class QuantPlanner {
         target_(target),
         compute_units_(compute_units) {}
 
-  [[nodiscard]] QuantPlan quantize(bool is_gated) const {
+  /// A plain problem neither gates nor divides.
+  [[nodiscard]] QuantPlan quantize(bool is_plain) const {
     const bool fits_registers = shape_.scales.grouping() <= Grouping::per_128 &&
                                 shape_.is_aligned && shape_.cols % piece_cols_ == 0;
     if (!fits_registers) return regions();
-    if (target_ == Target::gfx1250) return for_gfx1250(is_gated);
-    const bool fills_device = all_tiles(QuantKernel::wide) >= 2 * compute_units_;
-    return groups(fills_device && !is_gated ? QuantKernel::wide : QuantKernel::narrow, false);
+    if (target_ == Target::gfx1250) return for_gfx1250(is_plain);
+    return groups(is_plain ? QuantKernel::wide : QuantKernel::narrow, false);
   }
 
   [[nodiscard]] QuantPlan dequantize() const {
@@ -63,18 +62,18 @@ class QuantPlanner {
 
  private:
   /// AITER's measurements on gfx1250. Each threshold counts the blocks of the kernel it selects.
-  [[nodiscard]] QuantPlan for_gfx1250(bool is_gated) const {
+  [[nodiscard]] QuantPlan for_gfx1250(bool is_plain) const {
     const ScaleLayout layout = shape_.scales.layout();
     const bool by_columns =
         layout == ScaleLayout::transposed || layout == ScaleLayout::padded_columns;
     const std::int64_t simds = std::int64_t{4} * compute_units_;
     // A staged tile is a box of 16-bit values in one column of groups, so it needs that many rows.
-    const bool can_stage = by_columns && !is_gated && piece_cols_ == 16 &&
+    const bool can_stage = by_columns && is_plain && piece_cols_ == 16 &&
                            shape_.rows >= tile_groups(QuantKernel::staged);
     if (can_stage && all_tiles(QuantKernel::staged) >= 8 * simds) {
       return groups(QuantKernel::staged, true);
     }
-    const bool is_wide = all_tiles(QuantKernel::wide) * (by_columns ? 4 : 1) >= simds;
+    const bool is_wide = is_plain && all_tiles(QuantKernel::wide) * (by_columns ? 4 : 1) >= simds;
     return groups(is_wide ? QuantKernel::wide : QuantKernel::narrow, by_columns);
   }
 
@@ -109,10 +108,10 @@ class QuantPlanner {
 
   [[nodiscard]] QuantPlan regions() const {
     const ScaleMap& map = shape_.scales;
-    const int pieces = lesser(ceil_div(group_width(), piece_cols_), quant_threads);
+    const int batches = lesser(ceil_div(group_width(), region_batch * piece_cols_), quant_threads);
     const int lanes = map.grouping() == Grouping::per_block
                           ? quant_threads
-                          : static_cast<int>(std::bit_ceil(static_cast<unsigned>(pieces)));
+                          : static_cast<int>(std::bit_ceil(static_cast<unsigned>(batches)));
     return plan(QuantKernel::regions, map.cols(), lanes,
                 ceil_div(map.rows() * map.cols(), quant_threads / lanes), false);
   }

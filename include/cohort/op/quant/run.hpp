@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "cohort/kernel/dequantize.hpp"
 #include "cohort/kernel/quantize_groups.hpp"
@@ -17,7 +18,7 @@
 namespace cohort {
 namespace detail {
 
-template <Target target, class In>
+template <Target target, class Codec, class In>
 Status launch_groups(const QuantizeParams<In>& params, const QuantPlan& plan, Stream stream) {
   using enum QuantKernel;
   if constexpr (!is_enabled(target)) {
@@ -26,21 +27,19 @@ Status launch_groups(const QuantizeParams<In>& params, const QuantPlan& plan, St
 #if !COHORT_NVIDIA
     if constexpr (target == Target::gfx1250 && sizeof(In) == 2) {
       if (plan.kernel == staged) {
-        return launch<QuantizeStaged<In, group_config(target, staged)>>(params, plan.blocks,
-                                                                        stream);
+        return launch<QuantizeStaged<In, Codec, group_config(target, staged)>>(params, plan.blocks,
+                                                                               stream);
       }
     }
 #endif
-    using Wide = QuantizeGroups<In, target, group_config(target, wide)>;
-    using Narrow = QuantizeGroups<In, target, group_config(target, narrow)>;
+    using Wide = QuantizeGroups<In, Codec, target, group_config(target, wide)>;
+    using Narrow = QuantizeGroups<In, AnyCodec, target, group_config(target, narrow)>;
     return plan.kernel == wide ? launch<Wide>(params, plan.blocks, stream)
                                : launch<Narrow>(params, plan.blocks, stream);
   }
 }
 
-/// Only the type of the values selects kernels; the formats of codes and scales are run-time
-/// values.
-template <class In>
+template <class Codec, class In>
 Status quantize(const QuantProblem<In>& problem, const QuantRecipe& recipe, void* q, void* scales,
                 Stream stream) {
   COHORT_DETAIL_TRY(problem.check());
@@ -52,7 +51,7 @@ Status quantize(const QuantProblem<In>& problem, const QuantRecipe& recipe, void
   const QuantShape shape = problem.shape();
   const QuantPlan plan = QuantPlanner(shape, static_cast<int>(problem.experts), sizeof(In),
                                       device.target, device.compute_units)
-                             .quantize(problem.is_gated);
+                             .quantize(!problem.is_gated && !recipe.divide);
   const ScaleMap& map = shape.scales;
   const QuantizeParams<In> params{
       .x = problem.values,
@@ -67,10 +66,10 @@ Status quantize(const QuantProblem<In>& problem, const QuantRecipe& recipe, void
     return launch<QuantizeRegions<In>>(params, plan.blocks, stream);
   }
   using enum Target;
-  if (device.target == gfx942) return launch_groups<gfx942>(params, plan, stream);
-  if (device.target == gfx950) return launch_groups<gfx950>(params, plan, stream);
-  if (device.target == gfx1250) return launch_groups<gfx1250>(params, plan, stream);
-  return launch_groups<sm_90>(params, plan, stream);
+  if (device.target == gfx942) return launch_groups<gfx942, Codec>(params, plan, stream);
+  if (device.target == gfx950) return launch_groups<gfx950, Codec>(params, plan, stream);
+  if (device.target == gfx1250) return launch_groups<gfx1250, Codec>(params, plan, stream);
+  return launch_groups<sm_90, Codec>(params, plan, stream);
 }
 
 template <class Out>
@@ -101,7 +100,14 @@ Status dequantize(const QuantProblem<Out>& problem, Out* y, Stream stream) {
 /// Checks the arguments and enqueues one kernel. It neither allocates nor synchronizes.
 template <class In, class Code, class Scale>
 Status run(const Quantize<In, Code, Scale>& args, Stream stream = {}) {
-  return detail::quantize(detail::problem_of(args), args.recipe, args.q, args.scales.data, stream);
+  constexpr detail::CodeFormat format = detail::CodeFormatOf<Code>::value;
+  using Codec = detail::FixedCodec<format, std::is_same_v<Scale, e8m0>>;
+  if constexpr (detail::takes_scales(format, std::is_same_v<Scale, e8m0>)) {
+    return detail::quantize<Codec>(detail::problem_of(args), args.recipe, args.q, args.scales.data,
+                                   stream);
+  } else {
+    return detail::problem_of(args).check();
+  }
 }
 
 template <class Out, class Code, class Scale>
