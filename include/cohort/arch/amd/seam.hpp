@@ -67,6 +67,11 @@ T global_load(const T* address) {
 }
 
 template <class T>
+T uniform_load(const T* address) {
+  return global_load(address);
+}
+
+template <class T>
 void global_store(T* address, const T& value) {
   emulator::global_write(address, &value, sizeof(T));
 }
@@ -109,6 +114,13 @@ COHORT_DEVICE void shared_store(int offset, const T& value) {
 template <class T>
 COHORT_DEVICE T global_load(const T* address) {
   const Word<T> word = *(GlobalPointer<const Word<T>>)address;
+  return bit_cast<T>(word);
+}
+
+/// A scalar load, of memory that this kernel never writes, from an address that all lanes share.
+template <class T>
+COHORT_DEVICE T uniform_load(const T* address) {
+  const Word<T> word = *(const Word<T> __attribute__((address_space(4)))*)address;
   return bit_cast<T>(word);
 }
 

@@ -67,6 +67,11 @@ COHORT_DEVICE T global_load(const T* address) {
 }
 
 template <class T>
+COHORT_DEVICE T uniform_load(const T* address) {
+  return global_load(address);
+}
+
+template <class T>
 COHORT_DEVICE void global_store(T* address, const T& value) {
   __builtin_assume(__isGlobal(address));
   *reinterpret_cast<Word<T>*>(address) = bit_cast<Word<T>>(value);

@@ -1,0 +1,51 @@
+// Loads through a buffer descriptor, which return zeros for masked lanes without a branch.
+#pragma once
+
+#include <cstdint>
+
+#include "cohort/arch/amd/wave.hpp"
+#include "cohort/core/vector.hpp"
+
+namespace cohort::detail {
+
+/// The 2 GiB of global memory from `base`, which must be the same in all lanes.
+class Buffer {
+ public:
+  COHORT_DEVICE explicit Buffer(const void* base)
+      : descriptor_(__builtin_amdgcn_make_buffer_rsrc(const_cast<void*>(base), 0, records,
+                                                      is_wave32 ? 0 : 0x00020000)) {}
+
+  [[nodiscard]] COHORT_DEVICE Chunk load(int offset, bool exists) const {
+    return bit_cast<Chunk>(
+        __builtin_amdgcn_raw_buffer_load_b128(descriptor_, exists ? offset : masked, 0, 0));
+  }
+
+  /// gfx950 only. Lane l's chunk lands at `wave_offset` + 16 l; see await_direct_loads.
+  COHORT_DEVICE void load_direct([[maybe_unused]] int wave_offset, [[maybe_unused]] int offset,
+                                 [[maybe_unused]] bool exists) const {
+#if defined(__gfx950__)
+    __builtin_amdgcn_raw_ptr_buffer_load_lds(descriptor_, lds_pointer<void>(wave_offset), 16,
+                                             exists ? offset : masked, 0, 0, 0);
+#endif
+  }
+
+ private:
+  static constexpr int records = 0x7ffffff0;
+  static constexpr int masked = INT32_MIN;
+
+  __amdgpu_buffer_rsrc_t descriptor_;
+};
+
+/// Waits until at most `pending` of this wave's loads are in flight. Other waves may read the data
+/// after the next barrier.
+template <int pending>
+COHORT_DEVICE void await_direct_loads() {
+  static_assert(pending < 63, "the counter has six bits");
+  compiler_barrier();
+#if defined(__gfx950__)
+  __builtin_amdgcn_s_waitcnt((pending & 15) | ((pending >> 4) << 14) | 0x0f70);
+#endif
+  compiler_barrier();
+}
+
+}  // namespace cohort::detail

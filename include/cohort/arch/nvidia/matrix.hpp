@@ -1,0 +1,101 @@
+// wgmma: a warpgroup multiplies 64 rows of A by `n` rows of B, 32 bytes deep, from shared memory.
+//
+// Thread t's sum 4 j + 2 h + e is at row 16 (t / 32) + 8 h + t % 32 / 4, column 8 j + 2 (t % 4) +
+// e.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "cohort/arch/nvidia/memory.hpp"
+#include "cohort/core/half.hpp"
+
+namespace cohort::detail {
+
+/// Describes 128-byte lines under the 128-byte swizzle. A transposed operand continues after 64
+/// rows in the next panel of 64 lines.
+COHORT_DEVICE std::uint64_t matrix_descriptor(int offset) {
+  constexpr std::uint32_t panel_stride = (64 * 128 / 16) << 16U;
+  constexpr std::uint64_t eight_lines_and_swizzle = (8 * 128 / 16) | (1U << 30U);
+  return (eight_lines_and_swizzle << 32U) | (panel_stride + (shared_address(offset) >> 4U));
+}
+
+/// The descriptor of the operand that starts `bytes` later.
+COHORT_DEVICE std::uint64_t advance_descriptor(std::uint64_t descriptor, int bytes) {
+  const auto low = static_cast<std::uint32_t>(descriptor) + static_cast<std::uint32_t>(bytes / 16);
+  return (descriptor & 0xffffffff00000000U) | low;
+}
+
+COHORT_DEVICE void begin_matrix_batch() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+
+COHORT_DEVICE void end_matrix_batch() {
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+template <int pending>
+COHORT_DEVICE void await_matrix_batches() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(pending) : "memory");
+}
+
+/// Keeps the compiler from moving uses of the sums across this point.
+template <int count>
+COHORT_DEVICE void pin_sums(float (&sums)[count]) {
+  COHORT_UNROLL
+  for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
+}
+
+// clang-format off
+#define COHORT_DETAIL_NAMES_64 \
+  "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,"  \
+  "%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
+#define COHORT_DETAIL_NAMES_128 COHORT_DETAIL_NAMES_64 \
+  ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,"  \
+  "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
+#define COHORT_DETAIL_NAMES_192 COHORT_DETAIL_NAMES_128 \
+  ",%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79,"  \
+  "%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95"
+#define COHORT_DETAIL_NAMES_256 COHORT_DETAIL_NAMES_192 \
+  ",%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111,"  \
+  "%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127"
+#define COHORT_DETAIL_FOUR(i) "+f"(d[i]), "+f"(d[(i) + 1]), "+f"(d[(i) + 2]), "+f"(d[(i) + 3])
+#define COHORT_DETAIL_SIXTEEN(i) COHORT_DETAIL_FOUR(i), COHORT_DETAIL_FOUR((i) + 4), \
+  COHORT_DETAIL_FOUR((i) + 8), COHORT_DETAIL_FOUR((i) + 12)
+#define COHORT_DETAIL_SUMS_64 COHORT_DETAIL_SIXTEEN(0), COHORT_DETAIL_SIXTEEN(16)
+#define COHORT_DETAIL_SUMS_128 COHORT_DETAIL_SUMS_64, COHORT_DETAIL_SIXTEEN(32), COHORT_DETAIL_SIXTEEN(48)
+#define COHORT_DETAIL_SUMS_192 COHORT_DETAIL_SUMS_128, COHORT_DETAIL_SIXTEEN(64), COHORT_DETAIL_SIXTEEN(80)
+#define COHORT_DETAIL_SUMS_256 COHORT_DETAIL_SUMS_192, COHORT_DETAIL_SIXTEEN(96), COHORT_DETAIL_SIXTEEN(112)
+#define COHORT_DETAIL_WGMMA(width, type, tail)                                                     \
+  if constexpr (n == (width) && std::is_same_v<T, type>) {                                         \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #width "k16.f32." #type "." #type             \
+                 " {" COHORT_DETAIL_NAMES_##width "}, " tail ";"                                   \
+                 : COHORT_DETAIL_SUMS_##width                                                      \
+                 : "l"(a), "l"(b), "n"(int{a_transposed}), "n"(int{b_transposed}));                \
+  }
+#define COHORT_DETAIL_WIDTH(width, tail) \
+  COHORT_DETAIL_WGMMA(width, f16, tail) COHORT_DETAIL_WGMMA(width, bf16, tail)
+// clang-format on
+
+/// Starts d += A x B. The sums must not be touched until the batch has been awaited.
+template <class T, int n, bool a_transposed, bool b_transposed>
+COHORT_DEVICE void start_matrix_multiply(float (&d)[n / 2], std::uint64_t a, std::uint64_t b) {
+  static_assert(n % 64 == 0 && n <= 256, "on sm_90 a warpgroup takes 64, 128, 192 or 256 columns");
+  COHORT_DETAIL_WIDTH(64, "%32, %33, 1, 1, 1, %34, %35")
+  COHORT_DETAIL_WIDTH(128, "%64, %65, 1, 1, 1, %66, %67")
+  COHORT_DETAIL_WIDTH(192, "%96, %97, 1, 1, 1, %98, %99")
+  COHORT_DETAIL_WIDTH(256, "%128, %129, 1, 1, 1, %130, %131")
+}
+
+#undef COHORT_DETAIL_NAMES_64
+#undef COHORT_DETAIL_NAMES_128
+#undef COHORT_DETAIL_NAMES_192
+#undef COHORT_DETAIL_NAMES_256
+#undef COHORT_DETAIL_FOUR
+#undef COHORT_DETAIL_SIXTEEN
+#undef COHORT_DETAIL_SUMS_64
+#undef COHORT_DETAIL_SUMS_128
+#undef COHORT_DETAIL_SUMS_192
+#undef COHORT_DETAIL_SUMS_256
+#undef COHORT_DETAIL_WGMMA
+#undef COHORT_DETAIL_WIDTH
+
+}  // namespace cohort::detail

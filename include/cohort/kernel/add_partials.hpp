@@ -1,0 +1,69 @@
+#pragma once
+
+#include "cohort/kernel/tiled.hpp"
+
+namespace cohort::detail {
+
+/// Adds the slices of split tiles in their order, and stores the totals through the problem's
+/// output.
+template <class Problem>
+struct AddPartials {
+  struct Params {
+    typename Problem::Params problem;
+    Partials partials;
+    TileShape shape;
+    int tiles;
+  };
+
+  static constexpr int threads = 256;
+  static constexpr int shared_bytes = 0;
+  static constexpr int run_length = 4;
+
+  /// Blocks that share a tile.
+  COHORT_HOST_DEVICE static constexpr int parts(TileShape shape) {
+    return ceil_div(shape.m * shape.n, threads * run_length);
+  }
+
+  COHORT_DEVICE static void run(const Params& params) {
+    const TileShape shape = params.shape;
+    const int first = ((block_index() % parts(shape) * threads) + thread_index()) * run_length;
+    const int stride = block_count() / parts(shape);
+    Problem problem(params.problem, shape);
+    for (int tile = block_index() / parts(shape); tile < params.tiles && problem.find(tile);
+         tile += stride) {
+      const auto output = problem.output();
+      const int row = first / shape.n;
+      const int column = first % shape.n;
+      if (row < lesser(output.rows, shape.m) && column < output.columns) {
+        store(output, output.row(row), column, total(params, tile, first));
+      }
+    }
+  }
+
+ private:
+  using Run = Vector<float, run_length>;
+
+  COHORT_DEVICE static Run total(const Params& params, int tile, int first) {
+    const int slices = params.partials.slices.divisor();
+    Run sum{};
+    for (int slice = 0; slice < slices; ++slice) {
+      const float* partial = params.partials.tile((tile * slices) + slice, params.shape);
+      const Run part = global_load(reinterpret_cast<const Run*>(partial + first));
+      COHORT_UNROLL
+      for (int i = 0; i < run_length; ++i) sum[i] += part[i];
+    }
+    return sum;
+  }
+
+  template <class Output, class Row>
+  COHORT_DEVICE static void store(const Output& output, const Row& row, int column,
+                                  const Run& sum) {
+    if (output.vectors) return store_run(output, row, column, sum);
+    COHORT_UNROLL
+    for (int i = 0; i < run_length; ++i) {
+      if (column + i < output.columns) store_one(output, row, column + i, sum[i]);
+    }
+  }
+};
+
+}  // namespace cohort::detail

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "cohort/epilogue/direct_store.hpp"
+
+#if COHORT_NVIDIA
+#include "cohort/epilogue/staged_store.hpp"
+#include "cohort/pipeline/specialised.hpp"
+#else
+#include "cohort/pipeline/lockstep.hpp"
+#endif
+
+namespace cohort::detail {
+
+/// The Output of a Problem whose sums always stay partial: it has a reduction of its own.
+struct Extents {
+  int rows;
+  int columns;
+};
+
+/// Where the fp32 sums of split tiles wait: one whole row-major tile for each item.
+struct Partials {
+  float* data;
+  FastDivisor slices;
+
+  COHORT_DEVICE float* tile(int item, TileShape shape) const {
+    return data + (static_cast<std::int64_t>(item) * shape.m * shape.n);
+  }
+};
+
+/// The kernel of every GEMM and implicit GEMM: a problem, a pipeline and a store.
+template <Config config, class Problem>
+struct TiledKernel {
+  struct Params {
+    typename Problem::Params problem;
+    Partials partials;
+    int most_items;
+  };
+
+  using Output = typename Problem::Output;
+  static constexpr bool always_partial = std::is_same_v<Output, Extents>;
+
+#if COHORT_NVIDIA
+  using Pipeline = Specialised<config, Problem>;
+  using Staging =
+      StagedStore<std::conditional_t<always_partial, MatrixOutput<float>, Output>,
+                  typename Stage<config, typename Problem::A, typename Problem::B>::Sums>;
+  static constexpr int staging_bytes =
+      always_partial ? 0 : multiplying_threads(config) / 32 * Staging::wave_bytes;
+#else
+  using Pipeline = Lockstep<config, Problem>;
+  static constexpr int staging_bytes = 0;
+#endif
+
+  static constexpr Target target = config.target;
+  static constexpr int threads = Pipeline::threads;
+  static constexpr int blocks_per_unit = config.blocks_per_unit;
+  static constexpr int shared_bytes = Pipeline::shared_bytes + staging_bytes;
+  static_assert(shared_bytes * blocks_per_unit <= shared_capacity(target),
+                "this configuration needs more shared memory than the target has");
+
+  struct Destination {
+    Output output;
+    int item;
+  };
+
+  COHORT_DEVICE static void run(const Params& params) {
+    using Items = WorkItems<config, Problem>;
+    Pipeline::run(
+        Items(params.problem, params.most_items, params.partials.slices),
+        [](const Items& items) { return Destination{items.problem().output(), items.item()}; },
+        [&](const Destination& to, const auto& sums, int wave) { store(params, to, sums, wave); });
+  }
+
+ private:
+  template <class Sums>
+  COHORT_DEVICE static void store(const Params& params, const Destination& to, const Sums& sums,
+                                  [[maybe_unused]] int wave) {
+    if (always_partial || params.partials.data != nullptr) {
+      float* tile = params.partials.tile(to.item, {config.tile_m, config.tile_n});
+      store_vectors(
+          MatrixOutput<float>{tile, config.tile_n, 1, to.output.rows, config.tile_n, true}, sums);
+    } else if constexpr (!always_partial) {
+#if COHORT_NVIDIA
+      Staging::store(to.output, sums, Pipeline::shared_bytes + (wave * Staging::wave_bytes));
+#else
+      store_directly(to.output, sums);
+#endif
+    }
+  }
+};
+
+}  // namespace cohort::detail

@@ -1,0 +1,65 @@
+// Picks a configuration from a table by a model of its time.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <iterator>
+#include <limits>
+#include <type_traits>
+
+#include "cohort/core/config.hpp"
+#include "cohort/runtime/device.hpp"
+
+namespace cohort::detail {
+
+/// Rough clocks that a device needs for `items` tiles of `steps` K steps each. The rates are those
+/// of an H100; the other targets have similar ratios.
+inline double estimate_clocks(const Config& config, const Device& device, double items,
+                              double steps) {
+  constexpr double products_per_clock = 2048;
+  constexpr double loaded_bytes_per_clock = 48;
+  constexpr double stored_values_per_clock = 16;
+  constexpr double clocks_between_tiles = 500;
+  constexpr double element_slowdown = 8;
+  const double area = config.tile_m * config.tile_n;
+  const double load = (config.tile_m + config.tile_n) * step_bytes / loaded_bytes_per_clock *
+                      (config.loader == Loader::element ? element_slowdown : 1);
+  const double step = std::max(area * 64 / products_per_clock, load);
+  const double tile = (steps * step) + (area / stored_values_per_clock) + clocks_between_tiles;
+  return std::ceil(items / device.compute_units) * tile;
+}
+
+inline constexpr double unfit = std::numeric_limits<double>::infinity();
+
+/// The index of the device's configuration with the least `clocks(config)`.
+template <std::size_t count, class Clocks>
+std::size_t fastest(const Config (&table)[count], const Device& device, const Clocks& clocks) {
+  std::size_t best = count;
+  double least = unfit;
+  for (std::size_t index = 0; index < count; ++index) {
+    if (table[index].target != device.target) continue;
+    const double time = clocks(table[index]);
+    // The element configuration takes everything, so it also words a refusal best.
+    if (time < least || (least == unfit && table[index].loader == Loader::element)) {
+      best = index;
+      least = time;
+    }
+  }
+  return best;
+}
+
+/// Calls `action` with the index as a type, so that it can instantiate that configuration.
+template <const auto& table, std::size_t index = 0, class Action>
+Status with_index(std::size_t chosen, const Action& action) {
+  if constexpr (index == std::size(table)) {
+    return Status(StatusCode::no_device, "no configuration was compiled for this device");
+  } else {
+    if constexpr (is_enabled(table[index].target)) {
+      if (chosen == index) return action(std::integral_constant<std::size_t, index>{});
+    }
+    return with_index<table, index + 1>(chosen, action);
+  }
+}
+
+}  // namespace cohort::detail

@@ -1,0 +1,60 @@
+// A Problem turns tile numbers into views. It has:
+//   Params, and the view types A, B and Output
+//   Problem(params, TileShape)
+//   find(tile)        moves to a tile, or returns false if it and all later ones do not exist.
+//                     Whole waves call it, with numbers that never decrease
+//   depth()           the tile's K
+//   a(), b()          called only if depth() is not 0
+//   output()
+#pragma once
+
+#include "cohort/arch/device.hpp"
+#include "cohort/core/config.hpp"
+#include "cohort/core/fast_divisor.hpp"
+#include "cohort/pipeline/tile_order.hpp"
+
+namespace cohort::detail {
+
+/// A block's share of the work. An item is one slice of one tile's K steps.
+template <Config config, class Problem>
+class WorkItems {
+  static constexpr int step = step_elements<typename Problem::A::Element>;
+
+ public:
+  COHORT_DEVICE WorkItems(const typename Problem::Params& params, int most_items,
+                          FastDivisor slices)
+      : problem_(params, TileShape{config.tile_m, config.tile_n}),
+        slices_(slices),
+        most_items_(most_items),
+        item_(gather_by_die(block_index(), block_count(), die_count(config.target)) -
+              block_count()) {}
+
+  /// Moves to the block's first or next item, if there is one.
+  COHORT_DEVICE bool advance() {
+    if (item_ >= most_items_ - block_count()) return false;
+    item_ += block_count();
+    const auto [tile, slice] = slices_.split(item_);
+    if (!problem_.find(tile)) return false;
+    const int all_steps = ceil_div(problem_.depth(), step);
+    const auto [each, longer] = slices_.split(all_steps);
+    first_step_ = (slice * each) + lesser(slice, longer);
+    steps_ = each + (slice < longer ? 1 : 0);
+    return true;
+  }
+
+  COHORT_DEVICE const Problem& problem() const { return problem_; }
+  COHORT_DEVICE int item() const { return item_; }
+  COHORT_DEVICE int steps() const { return steps_; }
+  /// Where one of the item's steps starts.
+  COHORT_DEVICE int depth(int index) const { return (first_step_ + index) * step; }
+
+ private:
+  Problem problem_;
+  FastDivisor slices_;
+  int most_items_;
+  int item_;
+  int first_step_ = 0;
+  int steps_ = 0;
+};
+
+}  // namespace cohort::detail

@@ -1,0 +1,186 @@
+// The loaders of aligned operands on AMD.
+#pragma once
+
+#include <type_traits>
+
+#include "cohort/arch/amd/buffer.hpp"
+#include "cohort/arch/amd/tensor_mover.hpp"
+#include "cohort/tile/element_loader.hpp"
+
+namespace cohort::detail {
+
+/// Buffer loads into registers.
+template <Target target, class View, int rows, int threads>
+class RegisterLoader {
+ public:
+  using Tile = SharedTile<target, typename View::Element, View::major, rows>;
+  static constexpr Arrival arrival = Arrival::registers;
+
+  COHORT_DEVICE explicit RegisterLoader(int thread) : cursors_(thread) {}
+  COHORT_DEVICE void begin(const View& view) { cursors_.begin(view); }
+
+  COHORT_DEVICE void issue(int k, int /*offset*/) {
+    const Buffer buffer(cursors_.origin(k));
+    cursors_.for_each(
+        k, [&](int pass, int at, bool exists) { held_[pass] = buffer.load(at, exists); });
+  }
+
+  COHORT_DEVICE void commit(int offset) const {
+    COHORT_UNROLL
+    for (int pass = 0; pass < Cursors::passes; ++pass) {
+      shared_store(offset + cursors_.shared_offset(pass), held_[pass]);
+    }
+  }
+
+ private:
+  using Cursors = ChunkCursors<View, Tile, threads>;
+  Cursors cursors_;
+  Chunk held_[Cursors::passes]{};
+};
+
+/// Turns an MN-major view into a K-major tile in registers, since gfx942 has no transposing read.
+template <Target target, class View, int rows, int threads>
+class TransposingLoader {
+  using T = typename View::Element;
+  static constexpr int run = chunk_elements<T>;
+  static constexpr int depths = rows * line_chunks / threads;
+  /// Lanes follow K first, so that their writes fill one line and meet no bank twice.
+  static constexpr int line_threads = step_elements<T> / depths;
+
+ public:
+  using Tile = SharedTile<target, T, Major::k, rows>;
+  static constexpr Arrival arrival = Arrival::registers;
+
+  COHORT_DEVICE explicit TransposingLoader(int thread)
+      : first_row_(thread / line_threads * run), first_depth_(thread % line_threads * depths) {}
+
+  COHORT_DEVICE void begin(const View& view) {
+    view_ = view;
+    row_ = view.row(first_row_);
+  }
+
+  COHORT_DEVICE void issue(int k, int /*offset*/) {
+    const Buffer buffer(view_.origin(k));
+    COHORT_UNROLL
+    for (int j = 0; j < depths; ++j) {
+      const Location at = view_.locate(row_, view_.depth(k, first_depth_ + j));
+      held_[j] =
+          buffer.load(static_cast<int>(static_cast<unsigned>(at.offset) * sizeof(T)), at.exists);
+    }
+  }
+
+  COHORT_DEVICE void commit(int offset) const {
+    COHORT_UNROLL
+    for (int i = 0; i < run; ++i) {
+      Vector<T, depths> piece;
+      COHORT_UNROLL
+      for (int j = 0; j < depths; ++j) piece[j] = bit_cast<Vector<T, run>>(held_[j])[i];
+      shared_store(offset + Tile::offset(first_row_ + i, first_depth_), piece);
+    }
+  }
+
+ private:
+  int first_row_;
+  int first_depth_;
+  View view_{};
+  RowOf<View> row_{};
+  Chunk held_[depths]{};
+};
+
+/// gfx950's buffer loads straight into LDS.
+template <Target target, class View, int rows, int threads>
+class DirectLoader {
+ public:
+  using Tile = SharedTile<target, typename View::Element, View::major, rows>;
+  static constexpr Arrival arrival = Arrival::copies;
+  static constexpr int copies = ChunkCursors<View, Tile, threads>::passes;
+
+  COHORT_DEVICE explicit DirectLoader(int thread)
+      : cursors_(thread), wave_offset_(wave_index() * wave_size(target) * chunk_bytes) {}
+
+  COHORT_DEVICE void begin(const View& view) { cursors_.begin(view); }
+
+  COHORT_DEVICE void issue(int k, int offset) const {
+    const Buffer buffer(cursors_.origin(k));
+    cursors_.for_each(k, [&](int pass, int at, bool exists) {
+      buffer.load_direct(offset + wave_offset_ + cursors_.pass_offset(pass), at, exists);
+    });
+  }
+
+  template <int pending>
+  COHORT_DEVICE static void await() {
+    await_direct_loads<pending>();
+  }
+
+ private:
+  ChunkCursors<View, Tile, threads> cursors_;
+  int wave_offset_;
+};
+
+/// gfx1250's tensor data mover. The first half of the waves loads side 0 and the other half side 1,
+/// because a wave may have only three copies in flight.
+template <Target target, class View, int rows, int threads, int side>
+class MoverLoader {
+  using T = typename View::Element;
+  static constexpr int waves = threads / wave_size(target) / 2;
+  static constexpr int wave_lines = rows / waves;
+  static_assert(View::major == Major::k || step_elements<T> % wave_lines == 0,
+                "a wave's share of the tile must lie in one panel");
+
+ public:
+  using Tile = SharedTile<target, T, View::major, rows>;
+  static constexpr Arrival arrival = Arrival::copies;
+  /// Both sides together make one copy a wave.
+  static constexpr int copies = side;
+
+  COHORT_DEVICE explicit MoverLoader(int /*thread*/) : wave_(wave_index() - (side * waves)) {}
+  COHORT_DEVICE void begin(const View& view) { view_ = view; }
+
+  COHORT_DEVICE void issue(int k, int offset) const {
+    if (wave_ < 0 || wave_ >= waves) return;
+    constexpr bool is_k_major = View::major == Major::k;
+    const int line = wave_ * wave_lines;
+    const int depth = is_k_major ? 0 : line % step_elements<T>;
+    const int row = line - depth;
+    const int rows_left = greater(view_.rows - row, 0);
+    const int depths_left = greater(view_.depths - k - depth, 0);
+    const Location corner = view_.locate(view_.row(row), view_.depth(k, depth));
+    constexpr MoverTile tile{sizeof(T), step_elements<T>, wave_lines, step_bytes, chunk_bytes};
+    start_tensor_load<tile>(
+        offset + (line * Tile::pitch), view_.origin(k) + (corner.exists ? corner.offset : 0),
+        is_k_major ? depths_left : rows_left, is_k_major ? rows_left : depths_left,
+        is_k_major ? view_.row_stride : view_.depth_stride);
+  }
+
+  template <int pending>
+  COHORT_DEVICE static void await() {
+    static_assert(pending < 3, "the tensor data mover allows at most four stages");
+    await_tensor_loads<pending>();
+  }
+
+ private:
+  int wave_;
+  View view_{};
+};
+
+/// The loader of A (side 0) or B (side 1). `Other` is the other side's view.
+template <Config config, class View, class Other, int side>
+constexpr auto choose_loader() {
+  constexpr Target target = config.target;
+  constexpr int rows = side == 0 ? config.tile_m : config.tile_n;
+  constexpr int threads = multiplying_threads(config);
+  if constexpr (config.loader == Loader::element) {
+    return std::type_identity<ElementLoader<target, View, rows, threads>>{};
+  } else if constexpr (target == Target::gfx950) {
+    return std::type_identity<DirectLoader<target, View, rows, threads>>{};
+  } else if constexpr (target == Target::gfx942 && View::major == Major::mn) {
+    return std::type_identity<TransposingLoader<target, View, rows, threads>>{};
+  } else if constexpr (target == Target::gfx1250 && config.loader == Loader::box && HasBox<View> &&
+                       HasBox<Other>) {
+    return std::type_identity<MoverLoader<target, View, rows, threads, side>>{};
+  } else {
+    return std::type_identity<RegisterLoader<target, View, rows, threads>>{};
+  }
+}
+
+}  // namespace cohort::detail
