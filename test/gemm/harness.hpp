@@ -28,7 +28,7 @@ std::vector<GroupShape> groups_of(const std::vector<std::int64_t>& rows, GroupSh
 /// A problem on the device. A and B are random; every other byte is NaN.
 class GemmTrial {
  public:
-  explicit GemmTrial(GemmProblem problem, std::uint64_t seed = 1);
+  explicit GemmTrial(GemmProblem given, std::uint64_t seed = 1);
 
   Status enqueue() const { return operands.call.run(workspace.workspace(), stream); }
 

@@ -1,0 +1,17 @@
+# The set-up and the reference, which the tests and the benchmark also use.
+cohort_add_library(cohort_gemm_support call.cpp operands.cpp problem.cpp reference.cpp)
+target_link_libraries(cohort_gemm_support PUBLIC cohort_support)
+
+# Instances register themselves, so they are objects, and a program links those that it needs.
+function(add_gemm_instances name)
+  add_library(${name} OBJECT ${ARGN})
+  cohort_configure_target(${name} ${ARGN})
+  target_link_libraries(${name} PUBLIC cohort_gemm_support)
+endfunction()
+add_gemm_instances(cohort_gemm_default_instances instances/f16.hip instances/bf16.hip)
+add_gemm_instances(cohort_gemm_other_instances
+  instances/f16_layouts.hip instances/bf16_layouts.hip instances/mixed.hip)
+
+cohort_add_program(cohort_grouped_gemm main.cpp command_line.cpp files.cpp)
+target_link_libraries(cohort_grouped_gemm
+  PRIVATE cohort_gemm_default_instances cohort_gemm_other_instances nlohmann_json::nlohmann_json)
