@@ -44,6 +44,8 @@ struct Case {
   double bytes = 0;
   /// Fills the inputs with random data, on the device.
   std::function<std::unique_ptr<DataSet>(std::uint64_t seed)> make_set;
+  /// Runs a pinned case even without -config.
+  bool always_runs = false;
 };
 
 /// The cases of one entry of the workloads file. It must not allocate on the device.

@@ -176,7 +176,7 @@ bool run(const support::Arguments& arguments) {
   const std::regex pins = pattern_of("config", config == "all" ? "" : config);
   const auto is_wanted = [&](const Case& benchmark) {
     return std::regex_search(benchmark.row, filter) &&
-           (benchmark.pinned.empty() ||
+           (benchmark.pinned.empty() || benchmark.always_runs ||
             (!config.empty() && std::regex_search(benchmark.pinned, pins)));
   };
 

@@ -143,11 +143,6 @@ Index listed(const ConvShape& shape, const FilterStrides& strides) {
   return list;
 }
 
-const char* name(Direction direction) {
-  constexpr const char* names[] = {"fwd", "bwd_data", "bwd_weight"};
-  return names[static_cast<int>(direction)];
-}
-
 std::string describe(const Index& index) {
   std::string joined;
   for (const std::int64_t value : index) joined += text(joined.empty() ? '[' : ',', value);

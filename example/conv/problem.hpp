@@ -64,8 +64,6 @@ FilterStrides filter_strides(const ConvShape& shape, const Index& strides);
 Index listed(const ImageStrides& strides);
 Index listed(const ConvShape& shape, const FilterStrides& strides);
 
-/// "fwd", "bwd_data" or "bwd_weight".
-const char* name(Direction direction);
 std::string describe(const Index& index);
 /// The types, layouts and shape; not the direction.
 std::string describe(const ConvProblem& problem);

@@ -18,6 +18,11 @@ namespace cohort::precompiled {
 enum class Direction : std::uint8_t { forward, backward_data, backward_weight };
 enum class Type : std::uint8_t { f16, bf16, f32 };
 
+constexpr const char* name(Direction direction) {
+  constexpr const char* names[] = {"fwd", "bwd_data", "bwd_weight"};
+  return names[static_cast<int>(direction)];
+}
+
 /// The fields of ConvForward, ConvBackwardData and ConvBackwardWeight. A direction reads its own.
 struct Conv {
   Direction direction = Direction::forward;

@@ -1,0 +1,163 @@
+// Entries have dtype, N, G, C and K (per group), size (a list), and one filter, stride, dilation
+// and pad for all axes. They may also set layout, merge and splits.
+//
+// The pinned cases are named mergeN, splitsN, CONFIG and CONFIG_mergeN.
+#include "benchmark/case.hpp"
+#include "cohort/core/checks.hpp"
+#include "conv/reference.hpp"
+#include "support/describe.hpp"
+#include "support/error.hpp"
+
+namespace cohort::bench {
+namespace {
+
+using example::ConvProblem;
+using example::Direction;
+using support::text;
+
+class ConvSet : public DataSet {
+ public:
+  ConvSet(const ConvProblem& problem, std::uint64_t seed) : operands_(problem) {
+    const Status status = precompiled::plan(operands_.call, plan_);
+    if (!status && (problem.config || !precompiled::has_layout(problem.layout))) {
+      throw Unsupported(status.message());
+    }
+    support::check(status);
+    workspace_ = support::DeviceBuffer(plan_.workspace_bytes);
+    operands_.fill_random(seed);
+  }
+
+  void enqueue(const support::DeviceStream& stream) const override {
+    support::check(precompiled::run(operands_.call, workspace_.workspace(), stream.handle()));
+  }
+
+  [[nodiscard]] std::string check() const override {
+    constexpr double multiply_adds = 5e6;
+    return example::verify(operands_, multiply_adds).first_mismatch;
+  }
+
+  [[nodiscard]] std::string describe_plan() const override { return example::describe(plan_); }
+
+ private:
+  example::ConvOperands operands_;
+  ConvPlan plan_{};
+  support::DeviceBuffer workspace_;
+};
+
+int integer(const Json& value, const char* key) {
+  if (!value.is_number_integer() || value < 0 || value > detail::max_extent) {
+    support::fail(key, " = ", value, ": must be an integer from 0 to ", detail::max_extent);
+  }
+  return value.get<int>();
+}
+
+support::ElementType type_of(const std::string& dtype) {
+  using enum support::ElementType;
+  for (const auto type : {f16, bf16, f32}) {
+    if (dtype == name(type)) return type;
+  }
+  throw Unsupported("cohort has no convolution for " + dtype);
+}
+
+ImageLayout layout_of(const std::string& word) {
+  for (const auto layout : {ImageLayout::nhwgc, ImageLayout::gnhwc, ImageLayout::ngchw}) {
+    if (word == name(layout)) return layout;
+  }
+  support::fail("layout = ", word, ": must be NHWGC, GNHWC or NGCHW");
+}
+
+ConvProblem problem_of(const Json& workload) {
+  const auto field = [&](const char* key) { return integer(workload.at(key), key); };
+  ConvProblem problem{.type = type_of(workload.at("dtype").get<std::string>()),
+                      .layout = layout_of(workload.value("layout", "NHWGC")),
+                      .shape = {field("N"), field("G"), field("C"), field("K")},
+                      .num_groups_to_merge = workload.contains("merge") ? field("merge") : 0,
+                      .splits = workload.contains("splits") ? field("splits") : 0};
+  if (problem.layout == ImageLayout::ngchw) problem.filter_layout = FilterLayout::gkcyx;
+  const Json& sizes = workload.at("size");
+  if (!sizes.is_array() || sizes.empty() || sizes.size() > 3) {
+    support::fail("size = ", sizes, ": must be a list of 1 to 3 sizes");
+  }
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    *example::axes(problem.shape)[i + 3 - sizes.size()] = {
+        integer(sizes[i], "size"), field("filter"), field("stride"),
+        field("dilation"),         field("pad"),    field("pad")};
+  }
+  support::check(check(problem.shape));
+  return problem;
+}
+
+/// An image's pixels that no tap reaches need not be read. dx is still written whole.
+double least_bytes(ConvProblem problem) {
+  const double whole = problem.element_bytes();
+  if (problem.direction == Direction::backward_data) return whole;
+  double reached = 1;
+  for (const ConvAxis* axis : example::axes(problem.shape)) {
+    const auto touched = static_cast<double>(output_size(problem.shape, *axis) * axis->filter);
+    reached *= std::min(1.0, touched / static_cast<double>(axis->size));
+  }
+  const auto x_elements = static_cast<double>(example::count(example::x_sizes(problem.shape)));
+  return whole - ((1 - reached) * x_elements * static_cast<double>(size_of(problem.type)));
+}
+
+/// The divisors of the groups, as far as they could share the widest tile.
+std::vector<int> merge_factors(const ConvShape& shape) {
+  constexpr std::int64_t widest_tile = 256;
+  std::vector<int> factors{1};
+  for (int factor = 2; factor * std::min(shape.in_channels, shape.out_channels) <= widest_tile;
+       ++factor) {
+    if (shape.groups % factor == 0) factors.push_back(factor);
+  }
+  return factors;
+}
+
+void add_cases(const std::string& workload, const ConvProblem& automatic,
+               std::vector<Case>& cases) {
+  const auto add = [&](const std::string& pinned, const ConvProblem& problem) {
+    cases.push_back(
+        {text(workload, '.', name(problem.direction)), pinned, 2 * problem.multiply_adds(),
+         least_bytes(problem),
+         [problem](std::uint64_t seed) { return std::make_unique<ConvSet>(problem, seed); }});
+  };
+  const auto add_merged = [&](const std::string& prefix, ConvProblem problem) {
+    if (problem.shape.groups == 1) return;
+    for (const int factor : merge_factors(problem.shape)) {
+      problem.num_groups_to_merge = factor;
+      add(text(prefix, "merge", factor), problem);
+      // The rows for which CK published the gain of merging show ours.
+      cases.back().always_runs = cases.back().pinned == "merge1" && workload.starts_with("ck_");
+    }
+  };
+
+  add("", automatic);
+  add_merged("", automatic);
+  if (automatic.direction == Direction::backward_weight) {
+    ConvProblem split = automatic;
+    for (split.splits = 1; split.splits <= 256; split.splits *= 2) {
+      add(text("splits", split.splits), split);
+    }
+  }
+  const Target target = support::device_info().target;
+  for (const Config& config : precompiled::configs(automatic.call())) {
+    if (config.target != target) continue;
+    ConvProblem pinned = automatic;
+    pinned.config = config;
+    add(support::describe(config), pinned);
+    add_merged(support::describe(config) + '_', pinned);
+  }
+}
+
+std::vector<Case> cases_of(const Json& workload) {
+  ConvProblem problem = problem_of(workload);
+  std::vector<Case> cases;
+  for (const Direction direction : example::all_directions) {
+    problem.direction = direction;
+    add_cases(workload.at("name").get<std::string>(), problem, cases);
+  }
+  return cases;
+}
+
+const Operator grouped_conv("grouped_conv", cases_of);
+
+}  // namespace
+}  // namespace cohort::bench

@@ -1,0 +1,144 @@
+// Functors on the results of forward and backward-data, through the templates themselves.
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "cohort/grouped_conv.hpp"
+#include "conv_instances/typed.hpp"
+#include "support/error.hpp"
+#include "support/random.hpp"
+#include "test/conv/harness.hpp"
+#include "test/conv/random_problem.hpp"
+
+namespace cohort::test {
+namespace {
+
+using support::ReferenceSum;
+
+enum class Effect : std::uint8_t { identity, relu, gelu, silu, position };
+
+/// One type for every effect, so that the kernels are compiled once.
+struct Functor {
+  COHORT_DEVICE float operator()(float value, ConvPosition at) const {
+    switch (effect) {
+      case Effect::identity:
+        return BiasResidualActivation<f16>{.bias = bias, .residual = residual}(value, at);
+      case Effect::relu:
+        return BiasResidualActivation<f16, Relu>{.bias = bias, .residual = residual}(value, at);
+      case Effect::gelu:
+        return BiasResidualActivation<f16, Gelu>{.bias = bias, .residual = residual}(value, at);
+      case Effect::silu:
+        return BiasResidualActivation<f16, Silu>{.bias = bias, .residual = residual}(value, at);
+      default:
+        return value + static_cast<float>(mark(at));
+    }
+  }
+
+  COHORT_HOST_DEVICE static int mark(ConvPosition at) {
+    return ((at.batch * 3) + (at.channel * 5) + (at.depth * 7) + (at.height * 11) +
+            (at.width * 13) + static_cast<int>(at.offset)) %
+           61;
+  }
+
+  Effect effect;
+  const f16* bias;
+  const f16* residual;
+};
+
+void activate(Effect effect, ReferenceSum& sum) {
+  const double x = sum.value;
+  if (effect == Effect::relu) sum.value = std::max(x, 0.0);
+  if (effect == Effect::gelu) sum.value = x * std::erfc(-x / std::numbers::sqrt2) / 2;
+  if (effect == Effect::silu) sum.value = x / (1 + std::exp(-x));
+  // These have slopes of up to 1.13, and a few fp32 roundings of their own.
+  if (effect == Effect::gelu || effect == Effect::silu) sum.magnitude = (2 * sum.magnitude) + 1;
+}
+
+template <class Conv>
+void launch(const Conv& conv, const ConvTrial& trial, const Functor& functor) {
+  const support::DeviceBuffer workspace(workspace_bytes(conv));
+  support::check(
+      run(conv, workspace.workspace(), static_cast<Stream>(trial.stream.handle()), functor));
+  trial.stream.synchronize();
+}
+
+struct Terms {
+  bool bias;
+  bool residual;
+  /// The residual is the result's own memory.
+  bool in_place = false;
+};
+
+testing::AssertionResult applies(Effect effect, Terms terms, const ConvProblem& problem) {
+  ConvTrial trial(problem);
+  const example::TensorLayout& layout = trial.operands.result().layout;
+  const std::vector<double> bias =
+      support::random_values(ElementType::f16, layout.sizes[1] * layout.sizes[2], 5);
+  const support::DeviceBuffer device_bias(support::encode(ElementType::f16, bias),
+                                          {.guarded = false});
+  example::DeviceTensor separate(layout, {.guarded = false});
+  example::DeviceTensor& device_residual = terms.in_place ? trial.operands.result() : separate;
+  device_residual.upload(support::random_values(ElementType::f16, example::count(layout.sizes), 6));
+  const example::HostTensor residual = device_residual.download();
+
+  const Functor functor{effect, terms.bias ? device_bias.data<f16>() : nullptr,
+                        terms.residual ? device_residual.buffer.data<f16>() : nullptr};
+  const precompiled::Conv& call = trial.operands.call;
+  if (problem.direction == Direction::forward) {
+    launch(precompiled::detail::as_forward<f16, ImageLayout::nhwgc>(call), trial, functor);
+  } else {
+    launch(precompiled::detail::as_backward_data<f16, ImageLayout::nhwgc>(call), trial, functor);
+  }
+
+  return trial.is_right([&](ReferenceSum& sum, const Index& at) {
+    const auto index = [&](int axis) { return static_cast<int>(at[axis]); };
+    const int channel = (index(1) * static_cast<int>(layout.sizes[2])) + index(2);
+    if (effect == Effect::position) {
+      sum.add(Functor::mark({index(0), channel, index(3), index(4), index(5), layout.offset(at)}));
+    }
+    if (terms.bias) sum.add(bias[channel]);
+    if (terms.residual) sum.add(residual.at(at));
+    activate(effect, sum);
+  });
+}
+
+using ConvEpilogue = DeviceTest;
+
+TEST_F(ConvEpilogue, AFunctorLearnsWhereEachValueGoes) {
+  support::Random random(1);
+  for (int round = 0; round < (support::is_emulator() ? 2 : 20); ++round) {
+    for (const Direction direction : {Direction::forward, Direction::backward_data}) {
+      for (const Channels channels : {Channels::wide, Channels::narrow, Channels::odd}) {
+        ASSERT_TRUE(applies(Effect::position, {}, random_problem({direction}, channels, random)));
+      }
+    }
+  }
+}
+
+TEST_F(ConvEpilogue, BiasAndResidualComeBeforeTheActivation) {
+  for (const Effect effect : {Effect::identity, Effect::relu, Effect::gelu, Effect::silu}) {
+    for (const int channels : {3, 8}) {
+      EXPECT_TRUE(applies(effect, {true, true}, {.shape = square(2, 4, channels, channels, {5})}));
+    }
+  }
+}
+
+TEST_F(ConvEpilogue, BiasAndResidualAreEachOptional) {
+  for (const Terms terms : {Terms{false, false}, Terms{true, false}, Terms{false, true}}) {
+    EXPECT_TRUE(applies(Effect::relu, terms, {.shape = square(1, 2, 8, 24, padded(6, 3, 1))}));
+  }
+}
+
+TEST_F(ConvEpilogue, TheResidualMayBeTheResultItself) {
+  EXPECT_TRUE(applies(Effect::identity, {true, true, true},
+                      {.shape = square(1, 1, 64, 72, padded(12, 1, 0))}));
+}
+
+TEST_F(ConvEpilogue, PixelsThatNoTapReachesStillGetTheBias) {
+  ConvShape shape = square(1, 2, 8, 8, padded(3, 1, 0, 3));
+  shape.transposed = true;
+  EXPECT_TRUE(applies(Effect::identity, {true, false}, {.shape = shape}));
+}
+
+}  // namespace
+}  // namespace cohort::test

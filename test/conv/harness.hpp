@@ -1,0 +1,75 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "conv/operands.hpp"
+#include "conv/reference.hpp"
+#include "support/device.hpp"
+#include "test/support/device_test.hpp"
+
+namespace cohort::test {
+
+using example::all_directions;
+using example::ConvProblem;
+using example::Direction;
+using example::Index;
+using support::ElementType;
+
+/// A 2D shape whose two axes are alike.
+ConvShape square(std::int64_t batch, std::int64_t groups, std::int64_t in_channels,
+                 std::int64_t out_channels, const ConvAxis& axis);
+/// An axis with the same padding on both sides.
+ConvAxis padded(std::int64_t size, std::int64_t filter, std::int64_t pad, std::int64_t stride = 1);
+
+/// What the problem can pin on this device.
+std::vector<Config> device_configs(const ConvProblem& problem);
+
+/// A problem on the device. Its inputs are random; every other byte is NaN.
+class ConvTrial {
+ public:
+  explicit ConvTrial(const ConvProblem& problem, std::uint64_t seed = 1);
+
+  Status enqueue() const;
+  /// Throws Error if the problem is refused.
+  [[nodiscard]] ConvPlan plan() const;
+  /// False only where a pinned kernel, and not the one that takes everything, refuses the problem.
+  [[nodiscard]] bool fits_its_config() const;
+
+  /// Runs the problem, waits, and asks `is_right`.
+  [[nodiscard]] testing::AssertionResult runs_right() const;
+  /// The result matches the reference, and nothing else was written. Only a result of millions of
+  /// elements or terms is sampled.
+  [[nodiscard]] testing::AssertionResult is_right(
+      const example::ConvReferenceEpilogue& epilogue = {}) const;
+  /// The result and the workspace are still all poison.
+  [[nodiscard]] bool wrote_nothing() const;
+  /// These wait for the stream.
+  [[nodiscard]] std::vector<std::byte> result_bits() const;
+  [[nodiscard]] example::HostTensor result() const;
+
+  /// Sets every element of an input by its index.
+  static void fill(example::DeviceTensor& input, const std::function<double(const Index&)>& value);
+
+  ConvProblem problem;
+  example::ConvOperands operands;
+  support::DeviceBuffer workspace;
+  support::DeviceStream stream;
+
+ private:
+  [[nodiscard]] testing::AssertionResult failure(const std::string& what) const;
+};
+
+inline testing::AssertionResult runs_right(const ConvProblem& problem, std::uint64_t seed = 1) {
+  return ConvTrial(problem, seed).runs_right();
+}
+
+testing::AssertionResult runs_right_in_all_directions(ConvProblem problem);
+/// With cohort's own choice, and with each configuration that takes the problem.
+testing::AssertionResult runs_right_in_every_kernel(ConvProblem problem);
+
+}  // namespace cohort::test

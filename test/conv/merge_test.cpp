@@ -1,0 +1,74 @@
+// Several groups in one tile.
+#include <cmath>
+#include <limits>
+
+#include "test/conv/harness.hpp"
+
+namespace cohort::test {
+namespace {
+
+class ConvMerge : public DeviceTest, public testing::WithParamInterface<Direction> {};
+
+TEST_P(ConvMerge, EveryDivisorOfTheGroupsIsAFactor) {
+  for (const auto& [in, out] : {std::pair{1, 1}, {4, 4}, {3, 2}, {16, 8}}) {
+    for (const int factor : {1, 2, 3, 4, 6, 12}) {
+      const ConvTrial trial({.direction = GetParam(),
+                             .shape = square(1, 12, in, out, padded(5, 2, 1, 1 + (factor % 2))),
+                             .num_groups_to_merge = factor});
+      ASSERT_TRUE(trial.runs_right());
+      EXPECT_EQ(trial.plan().num_groups_to_merge, factor);
+    }
+  }
+}
+
+TEST_P(ConvMerge, MergedGroupsMayBeWiderThanATile) {
+  EXPECT_TRUE(runs_right({.direction = GetParam(),
+                          .shape = {1, 8, 40, 40, {}, {}, padded(9, 2, 1)},
+                          .num_groups_to_merge = 8}));
+}
+
+TEST_P(ConvMerge, NarrowGroupsAreMergedWithoutBeingAsked) {
+  for (const int channels : {1, 4, 8, 16}) {
+    const ConvTrial trial(
+        {.direction = GetParam(), .shape = square(2, 32, channels, channels, padded(20, 3, 1))});
+    const int factor = trial.plan().num_groups_to_merge;
+    EXPECT_GT(factor, 1) << channels << " channels";
+    EXPECT_EQ(32 % factor, 0);
+  }
+}
+
+TEST_P(ConvMerge, TheAutomaticChoiceTakesAnyNumberOfGroups) {
+  for (const int groups : {1, 7, 9, 22, 67}) {
+    EXPECT_TRUE(runs_right({.direction = GetParam(), .shape = {1, groups, 2, 2, {}, {}, {6, 3}}}));
+  }
+}
+
+TEST_P(ConvMerge, FactorOneKeepsAGroupsNanFromItsNeighbours) {
+  constexpr std::int64_t spoilt = 2;
+  for (const int channels : {3, 8}) {
+    ConvTrial trial({.direction = GetParam(),
+                     .shape = square(1, 4, channels, channels, padded(5, 3, 1)),
+                     .num_groups_to_merge = 1});
+    const auto group_axis = [&](const example::DeviceTensor& tensor) {
+      return &tensor == &trial.operands.w ? 0 : 1;
+    };
+    for (example::DeviceTensor* input : trial.operands.inputs()) {
+      const example::HostTensor random = input->download();
+      ConvTrial::fill(*input, [&](const Index& at) {
+        return at[group_axis(*input)] == spoilt ? std::numeric_limits<double>::quiet_NaN()
+                                                : random.at(at);
+      });
+    }
+    ASSERT_TRUE(trial.runs_right());
+    const example::HostTensor result = trial.result();
+    example::for_each_index(result.layout.sizes, [&](const Index& at) {
+      ASSERT_EQ(std::isnan(result.at(at)), at[group_axis(trial.operands.result())] == spoilt);
+    });
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, ConvMerge, testing::ValuesIn(all_directions),
+                         [](const auto& direction) { return name(direction.param); });
+
+}  // namespace
+}  // namespace cohort::test

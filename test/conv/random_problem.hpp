@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+
+#include "conv/problem.hpp"
+#include "support/random.hpp"
+
+namespace cohort::test {
+
+enum class Channels : std::uint8_t {
+  wide,    ///< Whole 16-byte vectors in a few groups, with aligned strides and pointers.
+  narrow,  ///< Powers of two in many groups, with aligned strides and pointers.
+  odd,     ///< Any count, stride and alignment.
+};
+
+/// Keeps the direction, type, layout and configuration of `kind`, and draws the rest. The problem
+/// is valid, and on the emulator small.
+example::ConvProblem random_problem(const example::ConvProblem& kind, Channels channels,
+                                    support::Random& random);
+
+}  // namespace cohort::test
