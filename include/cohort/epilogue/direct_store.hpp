@@ -31,12 +31,17 @@ COHORT_DEVICE void store_directly(const Output& output, const Sums& sums) {
   for (int i = 0; i < Sums::rows; ++i) {
     if (sums.row(i) >= output.rows) continue;
     const auto row = output.row(sums.row(i));
-    // Selecting a register in a loop keeps one copy of the functor and the address for each row.
+    constexpr int count = Sums::runs * Sums::run;
+    float queue[count];
+    COHORT_UNROLL
+    for (int j = 0; j < count; ++j) queue[j] = sums.sum(i, j / Sums::run, j % Sums::run);
+    // Registers cannot be indexed, and unrolling would copy the functor for each, so they move up.
     COHORT_NO_UNROLL
-    for (int j = 0; j < Sums::runs * Sums::run; ++j) {
+    for (int j = 0; j < count; ++j) {
       const int column = sums.column(j / Sums::run) + (j % Sums::run);
-      if (column >= output.columns) break;
-      store_one(output, row, column, sums.select(i, j));
+      if (column < output.columns) store_one(output, row, column, queue[0]);
+      COHORT_UNROLL
+      for (int place = 1; place < count; ++place) queue[place - 1] = queue[place];
     }
   }
 }

@@ -46,6 +46,7 @@ class Lockstep {
       const auto finished = destination(items);
       more = items.advance();
       if (more) pipeline.start(items);
+      sums.finish();
       store(finished, sums, wave_index());
     }
   }

@@ -2,6 +2,7 @@
 //
 // A Kernel is a type with `Params`, `threads`, `shared_bytes` and a static `run(const Params&)`.
 // It may name the one `target` that it is for, and the `blocks_per_unit` that it must fit.
+// One that declares `awaits_earlier_kernels` makes that call itself, after work that needs no data.
 // None of these may depend on the pass being compiled.
 #pragma once
 
@@ -31,8 +32,8 @@ template <class Kernel>
 __global__ void COHORT_DETAIL_LAUNCH_BOUNDS(Kernel::threads, resident_blocks<Kernel>)
     entry([[maybe_unused]] const COHORT_DETAIL_KERNEL_PARAMETER typename Kernel::Params params) {
   if constexpr (runs_in_this_pass<Kernel>) {
-    await_earlier_kernels();
-    Kernel::run(params);
+    if constexpr (!requires { Kernel::awaits_earlier_kernels; }) await_earlier_kernels();
+    Kernel::run(kernel_parameter(params));
   } else {
     trap();
   }

@@ -52,21 +52,17 @@ class Multiply {
     }
   }
 
-  COHORT_DEVICE int row(int i) const { return first_row_ + (i * atom_side) + (lane_ % atom_side); }
+  /// Ends a tile. Otherwise the store's addresses would be worked out once, before the first tile,
+  /// and occupy registers in the main loop.
+  COHORT_DEVICE void finish() { store_lane_ = opaque(lane_); }
+
+  COHORT_DEVICE int row(int i) const { return first_row_ + (i * atom_side) + (store_lane_ & 15); }
 
   COHORT_DEVICE int column(int j) const {
-    return first_column_ + (j * atom_side) + (lane_ / atom_side * run);
+    return first_column_ + (j * atom_side) + ((store_lane_ >> 4) * run);
   }
 
   COHORT_DEVICE float sum(int i, int j, int element) const { return sums_[i][j][element]; }
-
-  /// Row i's sum number `index`, which need not be a constant.
-  COHORT_DEVICE float select(int i, int index) const {
-    AtomSums<target> chosen = sums_[i][0];
-    COHORT_UNROLL
-    for (int j = 1; j < runs; ++j) chosen = index / run == j ? sums_[i][j] : chosen;
-    return chosen[index % run];
-  }
 
  private:
   template <class Tile>
@@ -89,6 +85,7 @@ class Multiply {
   }
 
   int lane_;
+  int store_lane_ = 0;
   int first_row_;
   int first_column_;
   AtomSums<target> sums_[rows][runs];

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "cohort/arch/device.hpp"
 #include "cohort/tile/shared_tile.hpp"
 
 namespace cohort::detail {
@@ -29,10 +30,11 @@ class ChunkCursors {
 
   COHORT_DEVICE void begin(const View& view) {
     view_ = view;
+    const int line = opaque(line_);
+    const int first = opaque(element());
     COHORT_UNROLL
     for (int i = 0; i < row_count; ++i) {
-      rows_[i] =
-          view.row(is_k_major ? line_ + (i * pass_lines) : element() + (i * Tile::line_elements));
+      rows_[i] = view.row(is_k_major ? line + (i * pass_lines) : first + (i * Tile::line_elements));
     }
   }
 

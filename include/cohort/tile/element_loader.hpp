@@ -35,9 +35,11 @@ class ElementLoader {
 
   COHORT_DEVICE void issue(int k, int /*offset*/) {
     const T* origin = view_.origin(k);
+    // Keeping every element's offset from step to step would take too many registers.
+    const int first_depth = opaque(first_depth_);
     COHORT_UNROLL
     for (int j = 0; j < run; ++j) {
-      const auto depth = view_.depth(k, first_depth_ + j);
+      const auto depth = view_.depth(k, first_depth + j);
       COHORT_UNROLL
       for (int i = 0; i < passes; ++i) {
         const Location at = view_.locate(rows_[i], depth);

@@ -77,6 +77,16 @@ COHORT_DEVICE AtomSums<target> multiply_atom(const Fragment<target>& a, const Fr
   }
 }
 
+/// The parameter is restrict for the reason given at shared_load.
+template <Target target, class Half>
+COHORT_DEVICE Half read_transposed(LdsPointer<Half> __restrict__ address) {
+  if constexpr (target == Target::gfx950) {
+    return __builtin_amdgcn_ds_read_tr16_b64_v4i16(address);
+  } else {
+    return __builtin_amdgcn_ds_load_tr16_b128_v8i16(address);
+  }
+}
+
 /// Reads a fragment of 16-bit values whose rows, not whose depths, are adjacent in LDS.
 /// `offset(row, depth)` locates an element of the atom.
 template <Target target, class Offset>
@@ -87,13 +97,10 @@ COHORT_DEVICE Fragment<target> load_transposed(int lane, const Offset& offset) {
   Vector<Half, 2> halves;
   COHORT_UNROLL
   for (int i = 0; i < 2; ++i) {
-    if constexpr (target == Target::gfx950) {
-      const int at = offset(4 * (lane % 4), (8 * group) + (4 * i) + (lane % 16 / 4));
-      halves[i] = __builtin_amdgcn_ds_read_tr16_b64_v4i16(lds_pointer<Half>(at));
-    } else {
-      const int at = offset(lane & 8, (16 * i) + (8 * group) + (lane % 8));
-      halves[i] = __builtin_amdgcn_ds_load_tr16_b128_v8i16(lds_pointer<Half>(at));
-    }
+    const int at = target == Target::gfx950
+                       ? offset(4 * (lane % 4), (8 * group) + (4 * i) + (lane % 16 / 4))
+                       : offset(lane & 8, (16 * i) + (8 * group) + (lane % 8));
+    halves[i] = read_transposed<target, Half>(lds_pointer<Half>(at));
   }
   return bit_cast<Fragment<target>>(halves);
 }

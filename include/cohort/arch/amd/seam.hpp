@@ -46,6 +46,17 @@ inline std::byte* shared_base() { return emulator::lds_base(); }
 inline int lds_address(int offset) { return offset; }
 inline void wait_dscnt() { emulator::wait_dscnt(); }
 inline int pin_to_vgpr(int value) { return value; }
+inline int opaque(int value) { return value; }
+
+template <class T>
+const T& kernel_parameter(const T& declared) {
+  return declared;
+}
+
+template <class T>
+const T& reread(const T& parameter) {
+  return parameter;
+}
 
 template <class T>
 T shared_load(int offset) {
@@ -97,13 +108,49 @@ COHORT_DEVICE int pin_to_vgpr(int value) {
   return value;
 }
 
+/// The same value, but nothing made from it moves before this point.
+COHORT_DEVICE int opaque(int value) {
+  int zero = 0;
+#if defined(__HIP_DEVICE_COMPILE__)
+  asm volatile("" : "+s"(zero));
+#endif
+  return value + zero;
+}
+
+template <class T>
+using ConstantPointer = const T __attribute__((address_space(4)))*;
+
+/// A kernel's only parameter where the launch put it, so that taking its address copies nothing.
+template <class T>
+COHORT_DEVICE const T& kernel_parameter(const T& /*declared*/) {
+  return *(const T*)(ConstantPointer<T>)__builtin_amdgcn_kernarg_segment_ptr();
+}
+
+/// Part of kernel_parameter(), to be loaded again from here on. Otherwise every field that is used
+/// between tiles would hold a scalar register through the main loop.
+template <class T>
+COHORT_DEVICE const T& reread(const T& parameter) {
+  auto address = (ConstantPointer<T>)&parameter;
+#if defined(__HIP_DEVICE_COMPILE__)
+  asm volatile("" : "+s"(address));
+#endif
+  return *(const T*)address;
+}
+
 // Naming the address space gives global instructions; flat ones would also occupy the LDS counter.
 template <class T>
 using GlobalPointer = T __attribute__((address_space(1), may_alias))*;
 
+// Before an LDS read that has no alias scope, clang waits for every direct load in flight, which
+// would empty the pipeline. Passing through a restrict parameter gives the read one.
+template <class T>
+COHORT_DEVICE T read_in_own_scope(const T* __restrict__ address) {
+  return *address;
+}
+
 template <class T>
 COHORT_DEVICE T shared_load(int offset) {
-  return bit_cast<T>(*reinterpret_cast<const Word<T>*>(shared_base() + offset));
+  return bit_cast<T>(read_in_own_scope(reinterpret_cast<const Word<T>*>(shared_base() + offset)));
 }
 
 template <class T>
@@ -120,7 +167,7 @@ COHORT_DEVICE T global_load(const T* address) {
 /// A scalar load, of memory that this kernel never writes, from an address that all lanes share.
 template <class T>
 COHORT_DEVICE T uniform_load(const T* address) {
-  const Word<T> word = *(const Word<T> __attribute__((address_space(4)))*)address;
+  const Word<T> word = *(ConstantPointer<Word<T>>)address;
   return bit_cast<T>(word);
 }
 

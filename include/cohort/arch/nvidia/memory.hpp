@@ -66,6 +66,21 @@ COHORT_DEVICE T global_load(const T* address) {
   return bit_cast<T>(word);
 }
 
+COHORT_DEVICE int opaque(int value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
+template <class T>
+COHORT_DEVICE const T& kernel_parameter(const T& declared) {
+  return declared;
+}
+
+template <class T>
+COHORT_DEVICE const T& reread(const T& parameter) {
+  return parameter;
+}
+
 template <class T>
 COHORT_DEVICE T uniform_load(const T* address) {
   return global_load(address);

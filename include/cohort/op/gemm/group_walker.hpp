@@ -17,42 +17,42 @@ struct FoundGroup {
 /// holds one group, so that even hundreds of idle groups cost only a few loads.
 class GroupWalker {
  public:
-  COHORT_DEVICE GroupWalker(const GemmGroups& groups, TileShape shape)
-      : groups_(groups), shape_(shape) {}
+  COHORT_DEVICE explicit GroupWalker(TileShape shape) : shape_(shape) {}
 
   /// Tiles must be asked for in an order that never decreases.
-  COHORT_DEVICE bool find(int tile, FoundGroup& found) {
+  COHORT_DEVICE bool find(const GemmGroups& groups, int tile, FoundGroup& found) {
     while (tile >= broadcast(end_tile_, wave_lanes() - 1)) {
-      if (next_group_ >= groups_.groups + (groups_.zero_unused_rows ? 1 : 0)) return false;
-      read_next_groups();
+      if (next_group_ >= groups.groups + (groups.zero_unused_rows ? 1 : 0)) return false;
+      read_next_groups(groups);
     }
     const int lane = count_lanes(tile >= end_tile_);
     const int rows = broadcast(rows_, lane);
     found = {next_group_ - wave_lanes() + lane, broadcast(first_tile_, lane),
-             groups_.records == nullptr ? broadcast(end_row_, lane) - rows : 0, rows};
+             groups.records == nullptr ? broadcast(end_row_, lane) - rows : 0, rows};
     return true;
   }
 
  private:
   template <class Combine>
   COHORT_DEVICE static int scan(int value, const Combine& combine) {
+    const int lane = opaque(lane_index());
     COHORT_UNROLL
     for (int distance = 1; distance < wave_lanes(); distance *= 2) {
-      const int earlier = shuffle(value, greater(lane_index() - distance, 0));
-      if (lane_index() >= distance) value = combine(earlier, value);
+      const int earlier = shuffle(value, greater(lane - distance, 0));
+      if (lane >= distance) value = combine(earlier, value);
     }
     return value;
   }
 
-  COHORT_DEVICE void read_next_groups() {
+  COHORT_DEVICE void read_next_groups(const GemmGroups& groups) {
     const int group = next_group_ + lane_index();
     next_group_ += wave_lanes();
-    int columns = groups_.whole.n;
-    if (groups_.records == nullptr) {
-      read_row_ends(group);
+    int columns = groups.whole.n;
+    if (groups.records == nullptr) {
+      read_row_ends(groups, group);
     } else {
-      rows_ = group < groups_.groups ? global_load(&groups_.records[group].m) : 0;
-      columns = group < groups_.groups ? global_load(&groups_.records[group].n) : 0;
+      rows_ = group < groups.groups ? global_load(&groups.records[group].m) : 0;
+      columns = group < groups.groups ? global_load(&groups.records[group].n) : 0;
     }
     const int tiles = ceil_div(rows_, shape_.m) * ceil_div(columns, shape_.n);
     const int earlier_tiles = broadcast(end_tile_, wave_lanes() - 1);
@@ -61,17 +61,16 @@ class GroupWalker {
   }
 
   /// Ends are made monotonic and kept inside the buffer, whatever the caller wrote.
-  COHORT_DEVICE void read_row_ends(int group) {
+  COHORT_DEVICE void read_row_ends(const GemmGroups& groups, int group) {
     const int earlier_rows = broadcast(end_row_, wave_lanes() - 1);
-    int end = groups_.zero_unused_rows ? groups_.whole.m : 0;
-    if (group < groups_.groups) end = global_load(groups_.row_ends + group);
-    end = lesser(greater(end, earlier_rows), groups_.whole.m);
+    int end = groups.zero_unused_rows ? groups.whole.m : 0;
+    if (group < groups.groups) end = global_load(groups.row_ends + group);
+    end = lesser(greater(end, earlier_rows), groups.whole.m);
     end_row_ = scan(end, [](int a, int b) { return greater(a, b); });
     const int before = shuffle(end_row_, greater(lane_index() - 1, 0));
     rows_ = end_row_ - (lane_index() == 0 ? earlier_rows : before);
   }
 
-  const GemmGroups& groups_;
   TileShape shape_;
   int next_group_ = 0;
   int rows_ = 0;

@@ -37,10 +37,11 @@ class GemmProblem {
   using Output = GemmOutput<Out, Epilogue>;
 
   COHORT_DEVICE GemmProblem(const Params& params, TileShape shape)
-      : params_(params), shape_(shape), walker_(params.groups, shape) {}
+      : params_(&params), shape_(shape), walker_(shape) {}
 
   COHORT_DEVICE bool find(int tile) {
-    if (!walker_.find(tile, group_)) return false;
+    params_ = &reread(*params_);
+    if (!walker_.find(params_->groups, tile, group_)) return false;
     corner_ = banded_corner(tile - group_.first_tile, group_.rows, field(&GroupRecord::n), shape_);
     return true;
   }
@@ -48,7 +49,7 @@ class GemmProblem {
   COHORT_DEVICE int depth() const { return is_unused() ? 0 : field(&GroupRecord::k); }
 
   COHORT_DEVICE A a() const {
-    const GemmGroups& groups = params_.groups;
+    const GemmGroups& groups = params_->groups;
     const int row = group_.first_row + corner_.row;
     return {operand<a_major>(static_cast<const In*>(field(&GroupRecord::a)),
                              field(&GroupRecord::a_stride), groups.a_along_k, row,
@@ -57,7 +58,7 @@ class GemmProblem {
   }
 
   COHORT_DEVICE B b() const {
-    const GemmGroups& groups = params_.groups;
+    const GemmGroups& groups = params_->groups;
     const int matrix = is_list() ? 0 : group_.index;
     return {operand<b_major>(
                 static_cast<const In*>(field(&GroupRecord::b)) + (matrix * groups.b_group_stride),
@@ -68,31 +69,31 @@ class GemmProblem {
 
   COHORT_DEVICE Output output() const {
     const std::int64_t stride = field(&GroupRecord::e_stride);
-    const std::int64_t row_stride = params_.groups.e_row_major ? stride : 1;
-    const std::int64_t column_stride = params_.groups.e_row_major ? 1 : stride;
+    const std::int64_t row_stride = params_->groups.e_row_major ? stride : 1;
+    const std::int64_t column_stride = params_->groups.e_row_major ? 1 : stride;
     const int row = group_.first_row + corner_.row;
     Out* corner = static_cast<Out*>(field(&GroupRecord::e)) + (row * row_stride) +
                   (corner_.column * column_stride);
     return {{corner, row_stride, column_stride, group_.rows - corner_.row,
              field(&GroupRecord::n) - corner_.column, field(&GroupRecord::e_vectors) != 0},
-            &params_.epilogue,
+            &params_->epilogue,
             {row, corner_.column, group_.index},
             is_unused()};
   }
 
  private:
-  COHORT_DEVICE bool is_list() const { return params_.groups.records != nullptr; }
-  COHORT_DEVICE bool is_unused() const { return group_.index >= params_.groups.groups; }
+  COHORT_DEVICE bool is_list() const { return params_->groups.records != nullptr; }
+  COHORT_DEVICE bool is_unused() const { return group_.index >= params_->groups.groups; }
 
   template <class T>
   COHORT_DEVICE T field(T GroupRecord::* member) const {
-    if (!is_list()) return params_.groups.whole.*member;
-    return uniform_load(&(params_.groups.records[group_.index].*member));
+    if (!is_list()) return params_->groups.whole.*member;
+    return uniform_load(&(params_->groups.records[group_.index].*member));
   }
 
   COHORT_DEVICE const TensorMap* map(const TensorMap& ragged, int side) const {
     if constexpr (!is_enabled(Target::sm_90)) return nullptr;
-    return is_list() ? params_.groups.maps + (2 * std::int64_t{group_.index}) + side : &ragged;
+    return is_list() ? params_->groups.maps + (2 * std::int64_t{group_.index}) + side : &ragged;
   }
 
   template <Major major>
@@ -103,7 +104,7 @@ class GemmProblem {
     return {data + (row * row_stride), row_stride, along_k ? 1 : stride, rows, depth()};
   }
 
-  const Params& params_;
+  const Params* params_;
   TileShape shape_;
   GroupWalker walker_;
   FoundGroup group_{};
