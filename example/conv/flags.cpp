@@ -32,8 +32,8 @@ Flags::Flags(std::vector<Flag> known, support::Arguments& words) {
     const auto& [spelling, name] = *found;
     if (equals != std::string::npos) {
       typed_[name] = {spelling, word->substr(equals + 1)};
-    } else if (++word != words.end() && !word->starts_with("--")) {
-      typed_[name] = {spelling, *word};
+    } else if (word + 1 != words.end() && !word[1].starts_with("--")) {
+      typed_[name] = {spelling, *++word};
     } else {
       support::fail(spelling, " = nothing: must be followed by a value");
     }

@@ -41,7 +41,7 @@ struct HostTensor {
 class DeviceTensor {
  public:
   DeviceTensor() = default;
-  DeviceTensor(const TensorLayout& layout, support::Placement placement);
+  DeviceTensor(const TensorLayout& given, support::Placement placement);
 
   [[nodiscard]] std::byte* data() const { return buffer.bytes() == 0 ? nullptr : buffer.data(); }
 

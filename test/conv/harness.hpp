@@ -32,7 +32,7 @@ std::vector<Config> device_configs(const ConvProblem& problem);
 /// A problem on the device. Its inputs are random; every other byte is NaN.
 class ConvTrial {
  public:
-  explicit ConvTrial(const ConvProblem& problem, std::uint64_t seed = 1);
+  explicit ConvTrial(const ConvProblem& given, std::uint64_t seed = 1);
 
   Status enqueue() const;
   /// Throws Error if the problem is refused.

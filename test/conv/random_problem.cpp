@@ -1,6 +1,7 @@
 #include "test/conv/random_problem.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -67,7 +68,9 @@ int random_divisor(std::int64_t number, Random& random) {
 
 /// The multiply-adds of whole tiles without merging, which is what the emulator's time follows.
 double tiled_work(const ConvShape& shape) {
-  const auto whole = [](std::int64_t value) { return static_cast<double>((value + 63) / 64 * 64); };
+  const auto whole = [](std::int64_t value) {
+    return std::ceil(static_cast<double>(value) / 64) * 64;
+  };
   const auto pixels = [](const Index& sizes) { return sizes[0] * sizes[3] * sizes[4] * sizes[5]; };
   const std::int64_t taps = shape.depth.filter * shape.height.filter * shape.width.filter;
   const std::int64_t most_pixels =

@@ -31,8 +31,8 @@ using AxisOrder = std::array<int, 6>;
 /// Packs the axes in `order` unless they have strides already.
 inline TensorAxes resolved(TensorAxes axes, bool has_strides, const AxisOrder& order) {
   std::int64_t packed = 1;
-  for (auto place = order.rbegin(); place != order.rend(); ++place) {
-    TensorAxis& axis = axes[*place];
+  for (int i = 5; i >= 0; --i) {
+    TensorAxis& axis = axes[order[i]];
     if (!has_strides) axis.stride = packed;
     if (axis.size == 1) axis.stride = 0;
     packed *= axis.size;
