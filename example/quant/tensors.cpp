@@ -22,21 +22,37 @@ struct Rows {
   [[nodiscard]] std::size_t span() const {
     return count == 0 || length == 0 ? 0 : ((count - 1) * pitch) + length;
   }
+};
 
-  [[nodiscard]] std::vector<std::byte> read(const DeviceBuffer& buffer, std::int64_t row) const {
-    std::vector<std::byte> bytes(length);
-    if (length != 0) buffer.read(row * pitch, bytes);
-    return bytes;
+/// Reads the rows of a buffer. A small one comes to the host in one copy, since copies are slow.
+class RowReader {
+ public:
+  RowReader(const DeviceBuffer& buffer, Rows rows) : buffer_(buffer), rows_(rows) {
+    if (buffer.bytes() <= std::size_t{1} << 24) whole_ = buffer.download();
+  }
+
+  [[nodiscard]] std::vector<std::byte> row(std::int64_t row) const {
+    return read(row * rows_.pitch, rows_.length);
   }
 
   /// Whether a row is still poison from byte `from` on, with the start of the gap after it.
-  [[nodiscard]] bool is_untouched(const DeviceBuffer& buffer, std::int64_t row,
-                                  std::int64_t from) const {
-    const std::int64_t end = row + 1 == count ? length : std::min(pitch, length + 256);
-    std::vector<std::byte> bytes(end - from);
-    if (!bytes.empty()) buffer.read((row * pitch) + from, bytes);
-    return support::is_poison(bytes);
+  [[nodiscard]] bool is_untouched(std::int64_t row, std::int64_t from) const {
+    const std::int64_t end =
+        row + 1 == rows_.count ? rows_.length : std::min(rows_.pitch, rows_.length + 256);
+    return support::is_poison(read((row * rows_.pitch) + from, end - from));
   }
+
+ private:
+  [[nodiscard]] std::vector<std::byte> read(std::int64_t offset, std::int64_t count) const {
+    if (!whole_.empty()) return {whole_.begin() + offset, whole_.begin() + offset + count};
+    std::vector<std::byte> bytes(count);
+    if (count != 0) buffer_.read(offset, bytes);
+    return bytes;
+  }
+
+  const DeviceBuffer& buffer_;
+  Rows rows_;
+  std::vector<std::byte> whole_;
 };
 
 Rows x_rows(const Problem& problem) {
@@ -56,8 +72,9 @@ const Problem& accepted(const Problem& problem) {
   return problem;
 }
 
-unsigned code_at(const Problem& problem, const std::vector<std::uint8_t>& row, std::int64_t col) {
-  return problem.code == CodeType::fp4 ? (row[col / 2] >> (col % 2 * 4)) & 15U : row[col];
+unsigned code_at(const Problem& problem, const std::vector<std::byte>& row, std::int64_t col) {
+  if (problem.code != CodeType::fp4) return std::to_integer<unsigned>(row[col]);
+  return std::to_integer<unsigned>(row[col / 2] >> (col % 2 * 4)) & 15U;
 }
 
 bool is_right_code(const Problem& problem, unsigned code, reference::Bracket x,
@@ -92,6 +109,12 @@ std::string first_fault(const Problem& problem, std::int64_t budget, Check check
 }
 
 }  // namespace
+
+struct Tensors::Results {
+  RowReader values;
+  RowReader codes;
+  std::vector<std::uint32_t> scales;
+};
 
 Tensors::Tensors(const Problem& problem, Placements placements)
     : problem_(accepted(problem)), placements_(placements), placement_(problem) {
@@ -148,7 +171,10 @@ void Tensors::quantize(void* stream) const {
 }
 
 std::vector<double> Tensors::x_row(std::int64_t row) const {
-  return support::decode(problem_.type, x_rows(problem_).read(x_, row));
+  const Rows rows = x_rows(problem_);
+  std::vector<std::byte> bytes(rows.length);
+  if (!bytes.empty()) x_.read(row * rows.pitch, bytes);
+  return support::decode(problem_.type, bytes);
 }
 
 std::vector<std::uint8_t> Tensors::q_row(std::int64_t row) const {
@@ -172,11 +198,11 @@ std::string Tensors::check(std::int64_t budget) const {
   support::synchronize();
   if (!q_.guards_intact()) return "bytes beside q were written";
   if (!scales_.guards_intact()) return "bytes beside the scales were written";
-  const std::vector<std::uint32_t> stored = scales();
+  const Results results{{x_, x_rows(problem_)}, {q_, q_rows(problem_)}, scales()};
   const std::string fault = first_fault(
       problem_, budget,
-      [&](std::int64_t expert, std::int64_t band) { return check_band(expert, band, stored); });
-  return fault.empty() ? check_padding(stored) : fault;
+      [&](std::int64_t expert, std::int64_t band) { return check_band(expert, band, results); });
+  return fault.empty() ? check_padding(results.scales) : fault;
 }
 
 /// Once the live scales and the padding are struck out, nothing but poison may be left.
@@ -203,28 +229,28 @@ std::string Tensors::check_padding(std::vector<std::uint32_t> stored) const {
 }
 
 std::string Tensors::check_band(std::int64_t expert, std::int64_t band,
-                                const std::vector<std::uint32_t>& stored) const {
+                                const Results& results) const {
   const std::int64_t first_row = band * placement_.band_rows();
   const std::int64_t cols = problem_.cols;
   std::vector<std::vector<reference::Bracket>> x;
-  std::vector<std::vector<std::uint8_t>> q;
+  std::vector<std::vector<std::byte>> q;
   for (std::int64_t row = first_row;
        row < std::min(first_row + placement_.band_rows(), problem_.rows); ++row) {
     const std::int64_t stacked = (expert * problem_.rows) + row;
     const bool is_live = row < problem_.live_rows(expert);
     if (!placements_.q.sparse &&
-        !q_rows(problem_).is_untouched(q_, stacked, is_live ? problem_.q_cols() : 0)) {
+        !results.codes.is_untouched(stacked, is_live ? problem_.q_cols() : 0)) {
       return text("row ", row, is_live ? ": the gap after it" : " is not live but", " was written");
     }
     if (!is_live) continue;
-    const std::vector<double> values = x_row(stacked);
+    const std::vector<double> values = support::decode(problem_.type, results.values.row(stacked));
     std::vector<reference::Bracket>& brackets = x.emplace_back(cols);
     for (std::int64_t col = 0; col < cols; ++col) {
       brackets[col] = problem_.gated_silu
                           ? reference::gated_silu(problem_.type, values[col], values[cols + col])
                           : reference::Bracket{values[col], values[col]};
     }
-    q.push_back(q_row(stacked));
+    q.push_back(results.codes.row(stacked));
     if (problem_.code == CodeType::fp4 && cols % 2 == 1 && code_at(problem_, q.back(), cols) != 0) {
       return text("row ", row, ": the unused last nibble is not zero");
     }
@@ -240,7 +266,7 @@ std::string Tensors::check_band(std::int64_t expert, std::int64_t band,
         amax.outer = reference::fold_amax(problem_, amax.outer, row[col].outer);
       }
     }
-    const std::uint32_t scale = stored[scale_index(expert, band, group)];
+    const std::uint32_t scale = results.scales[scale_index(expert, band, group)];
     const std::uint32_t least = reference::scale_for(problem_, amax.inner);
     if (scale < least || scale > reference::scale_for(problem_, amax.outer)) {
       return text("scale (", band, ", ", group, ") for amax ", amax.inner, " is 0x", std::hex,
@@ -268,22 +294,23 @@ std::string Tensors::check_dequantize(std::int64_t budget) const {
   support::synchronize();
   if (!y.guards_intact()) return "bytes beside y were written";
 
-  const std::vector<std::uint32_t> stored = scales();
+  const Results results{{y, rows}, {q_, q_rows(problem_)}, scales()};
   const auto row_bytes = static_cast<std::int64_t>(problem_.cols * support::size_of(problem_.type));
   return first_fault(problem_, budget, [&](std::int64_t expert, std::int64_t band) -> std::string {
     const std::int64_t end = std::min((band + 1) * placement_.band_rows(), problem_.rows);
     for (std::int64_t row = band * placement_.band_rows(); row < end; ++row) {
       const std::int64_t stacked = (expert * problem_.rows) + row;
       const bool is_live = row < problem_.live_rows(expert);
-      if (!placements_.x.sparse && !rows.is_untouched(y, stacked, is_live ? row_bytes : 0)) {
+      if (!placements_.x.sparse && !results.values.is_untouched(stacked, is_live ? row_bytes : 0)) {
         return text("row ", row, " of y: bytes that hold no live value were written");
       }
       if (!is_live) continue;
-      const std::vector<double> values = support::decode(problem_.type, rows.read(y, stacked));
-      const std::vector<std::uint8_t> codes = q_row(stacked);
+      const std::vector<double> values =
+          support::decode(problem_.type, results.values.row(stacked));
+      const std::vector<std::byte> codes = results.codes.row(stacked);
       for (std::int64_t col = 0; col < problem_.cols; ++col) {
         const std::uint32_t scale =
-            stored[scale_index(expert, band, col / placement_.group_cols())];
+            results.scales[scale_index(expert, band, col / placement_.group_cols())];
         const double product = reference::code_value(problem_.code, code_at(problem_, codes, col)) *
                                reference::scale_value(problem_.scale, scale);
         const double wanted = support::round_to(problem_.type, static_cast<float>(product));

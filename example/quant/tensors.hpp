@@ -49,9 +49,11 @@ class Tensors {
   [[nodiscard]] std::string check_dequantize(std::int64_t budget = default_budget) const;
 
  private:
+  struct Results;
+
   [[nodiscard]] std::string check_padding(std::vector<std::uint32_t> stored) const;
   [[nodiscard]] std::string check_band(std::int64_t expert, std::int64_t band,
-                                       const std::vector<std::uint32_t>& stored) const;
+                                       const Results& results) const;
   [[nodiscard]] std::int64_t scale_index(std::int64_t expert, std::int64_t band,
                                          std::int64_t group) const;
 

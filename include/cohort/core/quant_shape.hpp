@@ -34,6 +34,8 @@ struct QuantGrid {
   int team_shift;
   /// Adjacent teams go down a column of groups, and not along a row.
   bool by_columns;
+  /// The blocks that can start while the kernel before is still running.
+  int early_blocks;
 };
 
 /// The compile-time choices of the kernels that hold a whole group in registers.
@@ -41,10 +43,11 @@ struct GroupConfig {
   int threads;
   /// A lane's pieces of one group. They interleave with those of the rest of its team.
   int pieces;
-  /// The groups that a team takes in a tile.
-  int rounds;
   bool may_go_by_columns = false;
 };
+
+/// The boxes in a tile of the staged kernel.
+inline constexpr int staged_boxes = 2;
 
 /// The block size of the other kernels.
 inline constexpr int quant_threads = 256;

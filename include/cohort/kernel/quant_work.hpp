@@ -40,6 +40,7 @@ struct ExpertWork {
     tile_step = static_cast<unsigned>(grid.blocks_per_expert.divisor());
     live_rows = shape.rows;
     if (shape.live_counts != nullptr) {
+      await_earlier_kernels();
       const std::int64_t count = greater(global_load(shape.live_counts + expert), 0);
       live_rows = static_cast<int>(lesser<std::int64_t>(count * shape.live_factor, shape.rows));
     }

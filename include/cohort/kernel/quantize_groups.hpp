@@ -37,106 +37,104 @@ struct GroupShare {
     return is_live && col(p.grid, piece) < p.shape.cols;
   }
 
-  /// `x` is the row's first element.
-  [[nodiscard]] COHORT_DEVICE Piece<In> load(const QuantizeParams<In>& p, const In* x,
-                                             int piece) const {
-    Piece<In> loaded{};
-    if (exists(p, piece)) loaded.words = load_words<Piece<In>::word_count>(x + col(p.grid, piece));
-    return loaded;
-  }
-
   /// The whole wave calls it.
   template <class Codec>
   COHORT_DEVICE void quantize(const QuantizeParams<In>& p, const ExpertWork& work,
                               float amax_bound) const {
     const QuantRule rule = Codec::specialize(p.rule);
+    // First, because they can be worked out while the values are still on their way.
+    const std::int64_t scale_offset = work.scale_offset(p.shape, row, group);
+    std::uint8_t* const q = p.q + (work.stacked(p.shape, row) * p.shape.code_stride);
+
     std::uint32_t amax = 0;
     COHORT_UNROLL
     for (const Piece<In>& piece : values) amax = greater(amax, largest_magnitude(rule, piece));
-    amax = team_max(amax, 1 << p.grid.team_shift);
-    if (!is_live) return;
-
-    const GroupScale scale = group_scale(rule, amax, amax_bound);
-    const std::int64_t scale_offset = work.scale_offset(p.shape, row, group);
-    std::uint8_t* const q = p.q + (work.stacked(p.shape, row) * p.shape.code_stride);
+    const GroupScale scale = group_scale(rule, team_max(amax, 1 << p.grid.team_shift), amax_bound);
     COHORT_UNROLL
     for (int piece = 0; piece < pieces; ++piece) {
       const auto codes = encode(rule, scale, values[piece]);
       if (exists(p, piece)) store_codes(rule.format, q, col(p.grid, piece), codes);
     }
     // Last, because on gfx1250 a store in flight stalls the arithmetic that reuses its registers.
-    if (team_lane(p.grid) == 0) store_scale(rule, p.scales, scale_offset, scale.bits);
+    if (is_live && team_lane(p.grid) == 0) store_scale(rule, p.scales, scale_offset, scale.bits);
   }
 };
 
 template <class In, class Codec, Target for_target, GroupConfig config>
-struct QuantizeGroups {
+class QuantizeGroups {
+ public:
   using Params = QuantizeParams<In>;
-  using Share = GroupShare<In, config.pieces>;
   static constexpr Target target = for_target;
   static constexpr int threads = config.threads;
   static constexpr int shared_bytes = 0;
+  static constexpr bool awaits_earlier_kernels = true;
 
   COHORT_DEVICE static void run(const Params& p) {
     const ExpertWork work(p.shape, p.grid);
-    const float amax_bound = load_amax_bound(p.rule);
-    const int teams = threads >> p.grid.team_shift;
+    const unsigned teams = threads >> p.grid.team_shift;
     const auto live_groups = static_cast<unsigned>(work.live_rows * p.shape.scales.cols());
-    const unsigned tile_groups = teams * config.rounds;
-
-    for (unsigned first = work.first_tile * tile_groups; first < live_groups;
-         first += work.tile_step * tile_groups) {
-      Share shares[config.rounds];
+    unsigned first = work.first_tile * teams;
+    Share share;
+    const In* x = place(share, p, work, first, live_groups);
+    if (block_index() < p.grid.early_blocks) {
       COHORT_UNROLL
-      for (int round = 0; round < config.rounds; ++round) {
-        const unsigned index = first + (round * teams) + (thread_index() >> p.grid.team_shift);
-        shares[round].is_live = index < live_groups;
-        place(shares[round], p.grid, work, static_cast<int>(lesser(index, live_groups - 1)));
+      for (int piece = 0; piece < config.pieces; ++piece) {
+        if (share.exists(p, piece)) prefetch_early(x + share.col(p.grid, piece));
       }
-      load(shares, p, work);
-      COHORT_UNROLL
-      for (const Share& share : shares) share.template quantize<Codec>(p, work, amax_bound);
+    }
+    await_earlier_kernels();
+
+    // Ahead of the loop, so that what the compiler hoists out of it does not delay the loads.
+    load(share.values, share, p, x);
+    const float amax_bound = load_amax_bound(p.rule);
+    while (first < live_groups) {
+      // Gating doubles the registers that a lane loads into, so only the general kernel has it.
+      if (std::is_same_v<Codec, AnyCodec> && p.is_gated) gate(share, p, x + p.shape.cols);
+      share.template quantize<Codec>(p, work, amax_bound);
+      first += work.tile_step * teams;
+      if (first >= live_groups) break;
+      x = place(share, p, work, first, live_groups);
+      load(share.values, share, p, x);
     }
     pad_scales<threads>(p, work);
   }
 
  private:
-  /// Gating doubles the registers that a lane loads into.
-  static constexpr bool may_gate = std::is_same_v<Codec, AnyCodec>;
+  using Share = GroupShare<In, config.pieces>;
 
-  COHORT_DEVICE static void place(Share& share, const QuantGrid& grid, const ExpertWork& work,
-                                  int index) {
-    if (config.may_go_by_columns && grid.by_columns) {
-      share.group = static_cast<int>(static_cast<unsigned>(index) / work.live_rows);
-      share.row = index - (share.group * work.live_rows);
+  /// Gives the share its group of the tile that starts with group `first`, and returns its row.
+  COHORT_DEVICE static const In* place(Share& share, const Params& p, const ExpertWork& work,
+                                       unsigned first, unsigned live_groups) {
+    const unsigned index = first + (thread_index() >> p.grid.team_shift);
+    share.is_live = index < live_groups;
+    if (config.may_go_by_columns && p.grid.by_columns) {
+      const auto rows = static_cast<unsigned>(greater(work.live_rows, 1));
+      share.group = static_cast<int>(share.is_live ? index / rows : 0);
+      share.row = static_cast<int>(index % rows);
     } else {
-      const auto [row, group] = grid.groups_per_row.split(index);
+      const auto [row, group] = p.grid.groups_per_row.split(static_cast<int>(index));
       share.row = row;
       share.group = group;
     }
+    return p.x + (work.stacked(p.shape, share.row) * p.shape.value_stride);
   }
 
-  /// Issues every load before the first use.
-  COHORT_DEVICE static void load(Share (&shares)[config.rounds], const Params& p,
-                                 const ExpertWork& work) {
-    constexpr int count = config.rounds * config.pieces;
-    const auto fetch = [&](int i, int skipped_cols) {
-      const Share& share = shares[i / config.pieces];
-      const In* x = p.x + (work.stacked(p.shape, share.row) * p.shape.value_stride);
-      return share.load(p, x + skipped_cols, i % config.pieces);
-    };
-    const auto held = [&](int i) -> Piece<In>& {
-      return shares[i / config.pieces].values[i % config.pieces];
-    };
+  COHORT_DEVICE static void load(Piece<In> (&pieces)[config.pieces], const Share& share,
+                                 const Params& p, const In* row) {
     COHORT_UNROLL
-    for (int i = 0; i < count; ++i) held(i) = fetch(i, 0);
-    if (may_gate && p.is_gated) {
-      Piece<In> ups[count];
-      COHORT_UNROLL
-      for (int i = 0; i < count; ++i) ups[i] = fetch(i, p.shape.cols);
-      COHORT_UNROLL
-      for (int i = 0; i < count; ++i) held(i) = gated_silu(held(i), ups[i]);
+    for (int i = 0; i < config.pieces; ++i) {
+      pieces[i] = {};
+      if (share.exists(p, i)) {
+        pieces[i].words = load_words<Piece<In>::word_count>(row + share.col(p.grid, i));
+      }
     }
+  }
+
+  COHORT_DEVICE static void gate(Share& share, const Params& p, const In* up_row) {
+    Piece<In> ups[config.pieces];
+    load(ups, share, p, up_row);
+    COHORT_UNROLL
+    for (int i = 0; i < config.pieces; ++i) share.values[i] = gated_silu(share.values[i], ups[i]);
   }
 };
 

@@ -11,7 +11,7 @@ namespace cohort::detail {
 
 template <class In, class Codec, GroupConfig config>
 class QuantizeStaged {
-  static_assert(sizeof(In) == 2 && config.rounds == 2, "a tile is two boxes of 16-bit values");
+  static_assert(sizeof(In) == 2 && staged_boxes == 2, "a tile is two boxes of 16-bit values");
 
   /// A gap of one chunk after each pass over the banks spreads the rows of a box across them.
   static constexpr int bank_bytes = 256;
@@ -24,19 +24,20 @@ class QuantizeStaged {
   static constexpr Target target = Target::gfx1250;
   static constexpr int threads = config.threads;
   /// A slot for each box and none to spare, which would only lower the occupancy.
-  static constexpr int shared_bytes = config.rounds * slot_bytes;
+  static constexpr int shared_bytes = staged_boxes * slot_bytes;
 
   COHORT_DEVICE static void run(const Params& p) {
     const ExpertWork work(p.shape, p.grid);
     const float amax_bound = load_amax_bound(p.rule);
     const int box_rows = threads >> p.grid.team_shift;
     // Tiles are counted from the live rows, so a surplus block never reaches a descriptor.
-    const auto tiles_down = static_cast<unsigned>(ceil_div(work.live_rows, 2 * box_rows));
+    const auto tiles_down =
+        static_cast<unsigned>(ceil_div(work.live_rows, staged_boxes * box_rows));
     const unsigned live_tiles = tiles_down * p.shape.scales.cols();
 
     for (unsigned tile = work.first_tile; tile < live_tiles; tile += work.tile_step) {
       const auto group = static_cast<int>(tile / tiles_down);
-      const int row = static_cast<int>(tile % tiles_down) * 2 * box_rows;
+      const int row = static_cast<int>(tile % tiles_down) * staged_boxes * box_rows;
       const bool has_second = row + box_rows < work.live_rows;
       if (tile != work.first_tile) block_barrier();  // The last tile's readers have left the slots.
       start_box(p, work, 0, row, group);

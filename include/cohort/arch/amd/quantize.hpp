@@ -128,6 +128,9 @@ COHORT_DEVICE std::uint32_t max_of_halves(std::uint32_t a, std::uint32_t b) {
       __builtin_elementwise_max(bit_cast<Halves>(a), bit_cast<Halves>(b)));
 }
 
+/// A hint to bring a piece into L2, for a kernel that starts before it may read. None does on AMD.
+COHORT_DEVICE void prefetch_early(const void* /*address*/) {}
+
 /// Within two units in the last place. Subnormals count as zero.
 COHORT_DEVICE float fast_exp2(float value) { return __builtin_amdgcn_exp2f(value); }
 COHORT_DEVICE float fast_reciprocal(float value) { return __builtin_amdgcn_rcpf(value); }

@@ -47,6 +47,11 @@ COHORT_DEVICE std::uint32_t max_of_halves(std::uint32_t a, std::uint32_t b) {
   return __vmaxu2(a, b);
 }
 
+/// L2 is coherent, so the kernel before may still be writing there.
+COHORT_DEVICE void prefetch_early(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
+}
+
 COHORT_DEVICE float fast_exp2(float value) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(value));
   return value;

@@ -19,12 +19,10 @@ enum class QuantKernel : std::uint8_t {
 constexpr GroupConfig group_config(Target target, QuantKernel kernel) {
   const bool is_wide = kernel == QuantKernel::wide;
   if (target == Target::gfx1250) {
-    return {.threads = is_wide ? 256 : 64,
-            .pieces = 2,
-            .rounds = kernel == QuantKernel::staged ? 2 : 1,
-            .may_go_by_columns = true};
+    return {.threads = is_wide ? 256 : 64, .pieces = 2, .may_go_by_columns = true};
   }
-  return {.threads = 128, .pieces = 1, .rounds = is_wide ? 2 : 1};
+  if (target == Target::sm_90) return {.threads = 128, .pieces = is_wide ? 2 : 1};
+  return {.threads = 256, .pieces = 1};
 }
 
 struct QuantPlan {
@@ -86,8 +84,8 @@ class QuantPlanner {
   }
 
   [[nodiscard]] int tile_groups(QuantKernel kernel) const {
-    const GroupConfig config = group_config(target_, kernel);
-    return config.threads / team_lanes(kernel) * config.rounds;
+    const int teams = group_config(target_, kernel).threads / team_lanes(kernel);
+    return kernel == QuantKernel::staged ? staged_boxes * teams : teams;
   }
 
   /// Of one expert.
@@ -131,7 +129,8 @@ class QuantPlanner {
             .grid = {.blocks_per_expert = FastDivisor(per_expert),
                      .groups_per_row = FastDivisor(groups_per_row),
                      .team_shift = std::countr_zero(static_cast<unsigned>(lanes)),
-                     .by_columns = by_columns},
+                     .by_columns = by_columns,
+                     .early_blocks = 8 * compute_units_},
             .blocks = per_expert * experts_};
   }
 
