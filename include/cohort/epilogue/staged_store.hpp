@@ -16,7 +16,7 @@ class StagedStore {
   static constexpr int staged_bytes = sizeof(Staged);
   static constexpr int band_rows = 16;
   static constexpr int band_columns = Sums::runs * 8;
-  static constexpr int width = band_columns % 128 == 0 && staged_bytes == 2 ? 128 : 64;
+  static constexpr int width = 64;
   /// The padding spreads the rows over the banks.
   static constexpr int pitch = (width * staged_bytes) + chunk_bytes;
 

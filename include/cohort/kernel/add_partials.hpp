@@ -35,25 +35,14 @@ struct AddPartials {
       const int row = first / shape.n;
       const int column = first % shape.n;
       if (row < lesser(output.rows, shape.m) && column < output.columns) {
-        store(output, output.row(row), column, total(params, tile, first));
+        store(output, output.row(row), column,
+              params.partials.template total<run_length>(tile, shape, first));
       }
     }
   }
 
  private:
   using Run = Vector<float, run_length>;
-
-  COHORT_DEVICE static Run total(const Params& params, int tile, int first) {
-    const int slices = params.partials.slices.divisor();
-    Run sum{};
-    for (int slice = 0; slice < slices; ++slice) {
-      const float* partial = params.partials.tile((tile * slices) + slice, params.shape);
-      const Run part = global_load(reinterpret_cast<const Run*>(partial + first));
-      COHORT_UNROLL
-      for (int i = 0; i < run_length; ++i) sum[i] += part[i];
-    }
-    return sum;
-  }
 
   template <class Output, class Row>
   COHORT_DEVICE static void store(const Output& output, const Row& row, int column,

@@ -28,6 +28,29 @@ struct Partials {
   COHORT_DEVICE float* tile(int item, TileShape shape) const {
     return data + (static_cast<std::int64_t>(item) * shape.m * shape.n);
   }
+
+  /// Adds the slices of `count` neighbouring sums, always in the same order.
+  template <int count>
+  COHORT_DEVICE Vector<float, count> total(int tile_index, TileShape shape, int place) const {
+    using Run = Vector<float, count>;
+    constexpr int in_flight = 8;
+    const float* first = tile(tile_index * slices.divisor(), shape) + place;
+    Run sum{};
+    COHORT_NO_UNROLL
+    for (int slice = 0; slice < slices.divisor(); slice += in_flight) {
+      Run parts[in_flight]{};
+      COHORT_UNROLL
+      for (int i = 0; i < in_flight; ++i) {
+        const std::int64_t offset = std::int64_t{slice + i} * (shape.m * shape.n);
+        if (slice + i < slices.divisor()) {
+          parts[i] = global_load(reinterpret_cast<const Run*>(first + offset));
+        }
+      }
+      COHORT_UNROLL
+      for (int i = 0; i < in_flight * count; ++i) sum[i % count] += parts[i / count][i % count];
+    }
+    return sum;
+  }
 };
 
 /// The kernel of every GEMM and implicit GEMM: a problem, a pipeline and a store.

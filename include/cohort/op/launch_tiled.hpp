@@ -15,6 +15,12 @@ namespace cohort::detail {
 /// Larger grids loop: AMD counts a grid's threads in 32 bits.
 inline constexpr int most_blocks = 1 << 21;
 
+/// For a kernel whose threads loop over `items`.
+inline int blocks_for(std::int64_t items, int threads) {
+  return static_cast<int>(
+      lesser<std::int64_t>(ceil_div<std::int64_t>(items, threads), most_blocks));
+}
+
 struct TileGrid {
   std::int64_t tiles = 0;  ///< At most; Problem::find knows how many there are.
   int slices = 1;

@@ -11,6 +11,10 @@
 
 namespace cohort::detail {
 
+constexpr bool uses_maps(const Config& config) {
+  return config.loader == Loader::box && config.target == Target::sm_90;
+}
+
 /// A map whose box is `box_lines` swizzled lines of one K step.
 template <class T>
 Status encode_tensor_map([[maybe_unused]] TensorMap& map,

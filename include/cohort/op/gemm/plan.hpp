@@ -10,6 +10,7 @@
 #include "cohort/op/gemm/check.hpp"
 #include "cohort/op/gemm/configs.hpp"
 #include "cohort/op/launch_tiled.hpp"
+#include "cohort/runtime/tensor_map.hpp"
 
 namespace cohort::detail {
 
@@ -17,10 +18,6 @@ namespace cohort::detail {
 constexpr bool uses_boxes(const Config& config) {
   return config.loader == Loader::box &&
          (config.target == Target::sm_90 || config.target == Target::gfx1250);
-}
-
-constexpr bool uses_maps(const Config& config) {
-  return uses_boxes(config) && config.target == Target::sm_90;
 }
 
 /// The rule of a fast loader that an operand breaks, or null.

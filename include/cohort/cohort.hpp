@@ -1,0 +1,6 @@
+// Every operator. Including only the one that you use compiles faster.
+#pragma once
+
+#include "cohort/grouped_conv.hpp"
+#include "cohort/grouped_gemm.hpp"
+#include "cohort/quantize.hpp"

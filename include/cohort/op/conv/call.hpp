@@ -1,0 +1,62 @@
+// From a caller's arguments to the direction's planner, and on to a configuration.
+#pragma once
+
+#include <cstddef>
+
+#include "cohort/op/conv/data_launch.hpp"
+#include "cohort/op/conv/weight_launch.hpp"
+
+namespace cohort::detail {
+
+template <class T, ImageLayout layout>
+DataConvCall<T, layout> call_of(const ConvForward<T, layout>& conv, const Device& device) {
+  return {geometry_of(conv.shape, layout, conv.x, conv.w, conv.y), conv.shape.transposed,
+          conv.num_groups_to_merge, device};
+}
+
+template <class T, ImageLayout layout>
+DataConvCall<T, layout> call_of(const ConvBackwardData<T, layout>& conv, const Device& device) {
+  return {geometry_of(conv.shape, layout, conv.dx, conv.w, conv.dy), !conv.shape.transposed,
+          conv.num_groups_to_merge, device};
+}
+
+template <class T, ImageLayout layout, class Gradient>
+WeightConvCall<T, layout, Gradient> call_of(const ConvBackwardWeight<T, layout, Gradient>& conv,
+                                            const Device& device) {
+  return {geometry_of(conv.shape, layout, conv.x, conv.dw, conv.dy), conv.num_groups_to_merge,
+          conv.splits, device};
+}
+
+template <class Conv>
+concept ConvForm = requires(const Conv& conv) { detail::call_of(conv, Device{}); };
+
+/// The index in the call's table.
+template <class Call>
+std::size_t choose_conv_config(const Call& call, const Device& device) {
+  return fastest(Call::configs, device,
+                 [&](const Config& config) { return call.choose(config).clocks; });
+}
+
+/// Chooses the configuration if `pinned` is null.
+template <class Conv>
+Status plan_conv(const Conv& conv, const Config* pinned, ConvPlan& plan) {
+  Device device{};
+  COHORT_DETAIL_TRY(detail::check(conv));
+  COHORT_DETAIL_TRY(current_device(device));
+  const auto call = call_of(conv, device);
+  return call.plan(pinned != nullptr ? *pinned : call.configs[choose_conv_config(call, device)],
+                   plan);
+}
+
+template <Config config, class Call, class Epilogue>
+Status run_conv(const Call& call, Workspace workspace, Stream stream, const Epilogue& epilogue) {
+  if constexpr (is_enabled(config.target) &&
+                has_kernel<typename Call::Element, Call::image_layout>(config)) {
+    return call.template run<config>(workspace, stream, epilogue);
+  } else {
+    ConvPlan refused{};
+    return call.plan(config, refused);
+  }
+}
+
+}  // namespace cohort::detail

@@ -1,0 +1,213 @@
+// Plans and enqueues forward and backward-data.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+
+#include "cohort/core/workspace.hpp"
+#include "cohort/op/conv/choice.hpp"
+#include "cohort/op/conv/configs.hpp"
+#include "cohort/op/conv/data_problem.hpp"
+#include "cohort/op/conv/pack_filter.hpp"
+#include "cohort/op/launch_tiled.hpp"
+#include "cohort/runtime/tensor_map.hpp"
+
+namespace cohort::detail {
+
+template <class T, ImageLayout layout>
+class DataConvCall {
+ public:
+  using Element = T;
+  static constexpr ImageLayout image_layout = layout;
+  static constexpr const auto& configs = conv_configs;
+
+  DataConvCall(const ConvGeometry& conv, bool result_is_large, int pinned_merge,
+               const Device& device)
+      : conv_(conv),
+        source_(result_is_large ? conv.small : conv.large),
+        result_(result_is_large ? conv.large : conv.small),
+        device_(device),
+        pinned_merge_(pinned_merge) {
+    for (int i = 0; i < spatial_axes; ++i) {
+      const AxisPhases axis = result_is_large
+                                  ? AxisPhases::of_large(conv.axes[i], result_.sizes[i])
+                                  : AxisPhases::of_small(conv.axes[i], result_.sizes[i]);
+      axes_[i] = axis;
+      phases_ *= axis.phases.divisor();
+      set_matrices_ *= axis.filter_firsts.divisor();
+      most_taps_ *= axis.taps[0].divisor();
+      most_pixels_ *= axis.counts[0].divisor();
+      least_pixels_ *= axis.counts[result_is_large ? 1 : 0].divisor();
+    }
+  }
+
+  [[nodiscard]] MergeChoice choose(const Config& config) const {
+    return choose_merge(conv_, pinned_merge_, [&](int merge) {
+      if (broken_rule(config, merge) != nullptr) return unfit;
+      const double all_steps =
+          static_cast<double>(merge) * source_.channels * conv_.taps() / step_elements<T>;
+      return estimate_clocks(config, device_, tiles(config, merge),
+                             std::ceil(all_steps / set_matrices_) * set_matrices_ / phases_);
+    });
+  }
+
+  Status plan(const Config& config, ConvPlan& plan) const {
+    COHORT_DETAIL_TRY(check_target(config, device_));
+    const int merge = choose(config).merge;
+    COHORT_DETAIL_TRY(refuse_loader(config, broken_rule(config, merge)));
+    const double matrices = static_cast<double>(sets(merge)) * set_matrices_;
+    if (tiles(config, merge) > max_extent || matrices > max_extent ||
+        matrices * merge * result_.channels * packed_depth(merge) > max_span) {
+      return invalid("shape.groups = ", conv_.groups, ": with these sizes and strides, one launch ",
+                     "would need more than ", max_extent, " tiles or ", max_span,
+                     " packed weights");
+    }
+    plan = {"implicit GEMM", config, merge, 1, workspace_layout(merge).bytes()};
+    return {};
+  }
+
+  template <Config config, class Epilogue>
+  Status run(Workspace workspace, Stream stream, const Epilogue& epilogue) const {
+    static_assert(std::is_trivially_copyable_v<Epilogue>,
+                  "the epilogue is copied to the GPU, so it must be trivially copyable");
+    ConvPlan chosen{};
+    COHORT_DETAIL_TRY(plan(config, chosen));
+    const int merge = chosen.num_groups_to_merge;
+    COHORT_DETAIL_TRY(workspace_layout(merge).check(workspace));
+    if (conv_.batch == 0) return {};
+    DataConvParams<Epilogue> params{describe(config, merge), epilogue};
+    COHORT_DETAIL_TRY(prepare_filter(config, merge, workspace, stream, params.conv.filter));
+    using Problem = DataConvProblem<T, Epilogue, assumes_fused<layout>(config),
+                                    config.loader == Loader::element ? Major::any : Major::k>;
+    const TileGrid grid{static_cast<std::int64_t>(tiles(config, merge))};
+    return launch_products<config, Problem>(params, grid, nullptr, device_, stream);
+  }
+
+ private:
+  [[nodiscard]] int sets(int merge) const { return conv_.groups / merge; }
+
+  [[nodiscard]] int column_tiles(const Config& config, int merge) const {
+    return ceil_div(merge * result_.channels, config.tile_n);
+  }
+
+  [[nodiscard]] int row_tiles(const Config& config) const {
+    return ceil_div(conv_.batch * most_pixels_, config.tile_m);
+  }
+
+  [[nodiscard]] int slab_tiles(const Config& config, int merge) const {
+    if (phases_ == 1 || conv_.batch == 0) return 1;
+    const int blocks = device_.compute_units * config.blocks_per_unit;
+    const int most = greater(blocks / column_tiles(config, merge) / sets(merge), 1);
+    return ceil_div(row_tiles(config), ceil_div(row_tiles(config), most));
+  }
+
+  /// A double, since nothing bounds the product yet.
+  [[nodiscard]] double tiles(const Config& config, int merge) const {
+    return static_cast<double>(round_up(row_tiles(config), slab_tiles(config, merge))) * phases_ *
+           sets(merge) * column_tiles(config, merge);
+  }
+
+  [[nodiscard]] const char* broken_rule(const Config& config, int merge) const {
+    if (config.loader == Loader::element) return nullptr;
+    if (const char* rule = broken_gather_rule<T, layout>(
+            config, source_, merge, conv_.images_under(config.tile_m, least_pixels_))) {
+      return rule;
+    }
+    const std::int64_t row_bytes = packed_depth(merge) * std::int64_t{sizeof(T)};
+    return row_bytes * config.tile_n <= max_extent ? nullptr : "a tile of weights below 2 GiB";
+  }
+
+  [[nodiscard]] int packed_depth(int merge) const {
+    return round_up(most_taps_ * merge * source_.channels, step_elements<T>);
+  }
+
+  /// Whether the caller's filter already is one aligned K-major matrix for each group.
+  [[nodiscard]] bool reads_filter_in_place(int merge) const {
+    if (merge != 1 || set_matrices_ != 1 || !is_aligned(conv_.filter, chunk_bytes)) return false;
+    std::int64_t packed = source_.channels;
+    bool in_order = packed == 1 || source_.filter_stride == 1;
+    for (int i = spatial_axes - 1; i >= 0; --i) {
+      in_order &= conv_.axes[i].filter == 1 || conv_.filter_strides[i] == packed;
+      packed *= conv_.axes[i].filter;
+    }
+    return in_order && packed % chunk_elements<T> == 0 && result_.filter_stride == packed &&
+           (conv_.groups == 1 || conv_.filter_group_stride == packed * result_.channels);
+  }
+
+  [[nodiscard]] std::int64_t packed_rows(int merge) const {
+    return std::int64_t{sets(merge)} * set_matrices_ * merge * result_.channels;
+  }
+
+  [[nodiscard]] WorkspaceLayout workspace_layout(int merge) const {
+    WorkspaceLayout workspace;
+    if (conv_.batch != 0 && !reads_filter_in_place(merge)) {
+      workspace.reserve(static_cast<std::size_t>(packed_rows(merge) * packed_depth(merge)) *
+                        sizeof(T));
+    }
+    return workspace;
+  }
+
+  [[nodiscard]] DataConv describe(const Config& config, int merge) const {
+    return {.source_data = source_.data,
+            .result_data = const_cast<void*>(result_.data),
+            .source = MergedImage::of(source_, merge),
+            .result = MergedImage::of(result_, merge),
+            .axes = {axes_[0], axes_[1], axes_[2]},
+            .column_tiles = FastDivisor(column_tiles(config, merge)),
+            .sets = FastDivisor(sets(merge)),
+            .slab_tiles = FastDivisor(slab_tiles(config, merge)),
+            .batch = conv_.batch,
+            .result_vectors = result_.template has_chunks<T>(merge)};
+  }
+
+  Status prepare_filter(const Config& config, int merge, Workspace workspace, Stream stream,
+                        FilterMatrices& filter) const {
+    const bool in_place = reads_filter_in_place(merge);
+    T* packed = WorkspaceLayout::at<T>(workspace, 0);
+    const int rows = merge * result_.channels;
+    const int depth = in_place ? conv_.taps() * source_.channels : packed_depth(merge);
+    filter.data = in_place ? conv_.filter : packed;
+    filter.row_stride = depth;
+    filter.matrix_stride = std::int64_t{rows} * depth;
+    if (uses_maps(config)) {
+      constexpr std::int64_t bytes = sizeof(T);
+      COHORT_DETAIL_TRY(encode_tensor_map<T>(filter.map,
+                                             {filter.data, depth, rows, sets(merge) * set_matrices_,
+                                              depth * bytes, filter.matrix_stride * bytes},
+                                             config.tile_n));
+    }
+    if (in_place) return {};
+    using Kernel = PackFilter<T>;
+    const std::int64_t chunks = packed_rows(merge) * depth / chunk_elements<T>;
+    const auto& taps = conv_.filter_strides;
+    return launch<Kernel>({.filter = static_cast<const T*>(conv_.filter),
+                           .packed = packed,
+                           .axes = {axes_[0], axes_[1], axes_[2]},
+                           .tap_strides = {taps[0], taps[1], taps[2]},
+                           .group_stride = conv_.filter_group_stride,
+                           .row_stride = result_.filter_stride,
+                           .channel_stride = source_.filter_stride,
+                           .group_rows = FastDivisor(result_.channels),
+                           .group_channels = FastDivisor(source_.channels),
+                           .set_channels = FastDivisor(merge * source_.channels),
+                           .merge = merge,
+                           .row_chunks = depth / chunk_elements<T>,
+                           .chunks = chunks},
+                          blocks_for(chunks, Kernel::threads), stream);
+  }
+
+  ConvGeometry conv_;
+  ImageGeometry source_;
+  ImageGeometry result_;
+  Device device_;
+  int pinned_merge_;
+  AxisPhases axes_[spatial_axes]{};
+  int phases_ = 1;
+  int set_matrices_ = 1;
+  // Of one phase; pixels are those of one image.
+  int most_taps_ = 1;
+  int most_pixels_ = 1;
+  int least_pixels_ = 1;
+};
+
+}  // namespace cohort::detail

@@ -1,0 +1,173 @@
+// Forward and backward-data as one implicit GEMM: pixels x (taps, source channels) x result
+// channels, for each set of merged groups and each phase.
+#pragma once
+
+#include <type_traits>
+
+#include "cohort/arch/device.hpp"
+#include "cohort/op/conv/im2col.hpp"
+
+namespace cohort::detail {
+
+/// The filter as K-major matrices: for each set, one for each filter_first of the three axes.
+struct FilterMatrices {
+  TensorMap map;
+  const void* data;
+  std::int64_t row_stride;
+  std::int64_t matrix_stride;
+};
+
+struct DataConv {
+  FilterMatrices filter;
+  const void* source_data;
+  void* result_data;
+  MergedImage source;
+  MergedImage result;
+  AxisPhases axes[spatial_axes];
+  /// Tiles are numbered by column, set, row in the slab, phase and slab. A slab fills the device
+  /// once, so each block meets long and short phases in turn, and the source stays in the L2.
+  FastDivisor column_tiles;
+  FastDivisor sets;
+  FastDivisor slab_tiles;
+  int batch;
+  bool result_vectors;
+};
+
+template <class Epilogue>
+struct DataConvParams {
+  DataConv conv;
+  Epilogue epilogue;
+};
+
+template <class T, class Epilogue>
+struct ImageOutput {
+  using Element = T;
+  static constexpr bool is_plain = std::is_same_v<Epilogue, PassThrough>;
+
+  const DataConvParams<Epilogue>* params;
+  Phase phases[spatial_axes];
+  int set;
+  int first_row;
+  int first_column;
+  int rows;
+  int columns;
+  bool vectors;
+
+  /// The position of the set's first channel.
+  COHORT_DEVICE ConvPosition row(int i) const {
+    const DataConv& conv = params->conv;
+    SpatialIndex split = split_pixel(first_row + i, phases);
+    std::int64_t offset = (split.rest * conv.result.batch_stride) + (set * conv.result.set_stride);
+    COHORT_UNROLL
+    for (int axis = 0; axis < spatial_axes; ++axis) {
+      split.at[axis] = (split.at[axis] * conv.axes[axis].result_step) + phases[axis].first;
+      offset += split.at[axis] * conv.result.strides[axis];
+    }
+    return {split.rest, set * conv.result.channels.divisor(), split.at[0], split.at[1], split.at[2],
+            offset};
+  }
+
+  COHORT_DEVICE T* at(const ConvPosition& row, int j) const {
+    return static_cast<T*>(params->conv.result_data) + row.offset +
+           params->conv.result.channel_offset(first_column + j);
+  }
+
+  COHORT_DEVICE float apply(float value, ConvPosition position, int j) const {
+    position.channel += first_column + j;
+    position.offset += params->conv.result.channel_offset(first_column + j);
+    return params->epilogue(value, position);
+  }
+
+  COHORT_DEVICE bool rows_adjacent() const { return params->conv.result.has_adjacent_pixels(); }
+};
+
+template <class T, class Epilogue, bool is_fused, Major major>
+class DataConvProblem {
+ public:
+  using Params = DataConvParams<Epilogue>;
+  using A = PixelRows<T, is_fused, major>;
+  using B = BoxView<T, Major::k>;
+  using Output = ImageOutput<T, Epilogue>;
+
+  COHORT_DEVICE DataConvProblem(const Params& params, TileShape shape)
+      : params_(&params), shape_(shape) {}
+
+  COHORT_DEVICE bool find(int tile) {
+    params_ = &reread(*params_);
+    const DataConv& conv = params_->conv;
+    const auto take = [&](const FastDivisor& divisor) {
+      const auto [rest, digit] = divisor.split(tile);
+      tile = rest;
+      return digit;
+    };
+    first_column_ = take(conv.column_tiles) * shape_.n;
+    set_ = take(conv.sets);
+    const int row_tile = take(conv.slab_tiles);
+    int pixels = conv.batch;
+    depth_ = conv.source.channels.divisor();
+    COHORT_UNROLL
+    for (int i = spatial_axes - 1; i >= 0; --i) {
+      phases_[i] = conv.axes[i].phase(take(conv.axes[i].phases));
+      pixels *= phases_[i].count.divisor();
+      depth_ *= phases_[i].has_taps ? phases_[i].taps.divisor() : 0;
+    }
+    // A short phase, or the last slab, may end before this tile.
+    const auto first_row = std::int64_t{(tile * conv.slab_tiles.divisor()) + row_tile} * shape_.m;
+    first_row_ = static_cast<int>(lesser<std::int64_t>(first_row, pixels));
+    rows_ = pixels - first_row_;
+    if (rows_ == 0) depth_ = 0;
+    return true;
+  }
+
+  COHORT_DEVICE int depth() const { return depth_; }
+
+  COHORT_DEVICE A a() const {
+    const DataConv& conv = params_->conv;
+    const T* data = static_cast<const T*>(conv.source_data) + (set_ * conv.source.set_stride);
+    return {{data, &conv.source, conv.axes, {phases_[0], phases_[1], phases_[2]}},
+            first_row_,
+            rows_,
+            depth_};
+  }
+
+  COHORT_DEVICE B b() const {
+    const DataConv& conv = params_->conv;
+    int matrix = set_;
+    COHORT_UNROLL
+    for (int i = 0; i < spatial_axes; ++i) {
+      matrix = (matrix * conv.axes[i].filter_firsts.divisor()) + phases_[i].filter_first;
+    }
+    const FilterMatrices& filter = conv.filter;
+    const T* data = static_cast<const T*>(filter.data) + (matrix * filter.matrix_stride) +
+                    (first_column_ * filter.row_stride);
+    return {
+        {data, filter.row_stride, 1, columns(), depth_}, &filter.map, first_column_, matrix, false};
+  }
+
+  COHORT_DEVICE Output output() const {
+    return {&reread(*params_),
+            {phases_[0], phases_[1], phases_[2]},
+            set_,
+            first_row_,
+            first_column_,
+            rows_,
+            columns(),
+            params_->conv.result_vectors};
+  }
+
+ private:
+  COHORT_DEVICE int columns() const {
+    return params_->conv.result.channels.divisor() - first_column_;
+  }
+
+  const Params* params_;
+  TileShape shape_;
+  Phase phases_[spatial_axes]{};
+  int set_ = 0;
+  int first_row_ = 0;
+  int first_column_ = 0;
+  int rows_ = 0;
+  int depth_ = 0;
+};
+
+}  // namespace cohort::detail

@@ -1,0 +1,197 @@
+// Plans and enqueues backward-weight.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "cohort/core/workspace.hpp"
+#include "cohort/op/conv/add_gradient.hpp"
+#include "cohort/op/conv/choice.hpp"
+#include "cohort/op/conv/configs.hpp"
+#include "cohort/op/conv/weight_problem.hpp"
+#include "cohort/op/launch_tiled.hpp"
+#include "cohort/runtime/tensor_map.hpp"
+
+namespace cohort::detail {
+
+template <class T, ImageLayout layout, class Gradient>
+class WeightConvCall {
+  static_assert(std::is_same_v<Gradient, T> || std::is_same_v<Gradient, float>,
+                "a weight gradient has the type of the images, or is float");
+
+ public:
+  using Element = T;
+  static constexpr ImageLayout image_layout = layout;
+  static constexpr const auto& configs = conv_weight_configs;
+
+  WeightConvCall(const ConvGeometry& conv, int pinned_merge, int pinned_splits,
+                 const Device& device)
+      : conv_(conv),
+        device_(device),
+        pinned_merge_(pinned_merge),
+        pinned_splits_(pinned_splits),
+        pixels_(conv.batch * conv.small.pixels()),
+        steps_(ceil_div(pixels_, step_elements<T>)) {}
+
+  [[nodiscard]] MergeChoice choose(const Config& config) const {
+    return choose_merge(conv_, pinned_merge_, [&](int merge) {
+      if (broken_rule(config, merge) != nullptr) return unfit;
+      return clocks(config, tiles(config, merge), splits(config, merge));
+    });
+  }
+
+  Status plan(const Config& config, ConvPlan& plan) const {
+    COHORT_DETAIL_TRY(check_target(config, device_));
+    const int merge = choose(config).merge;
+    COHORT_DETAIL_TRY(refuse_loader(config, broken_rule(config, merge)));
+    const TileGrid grid{tiles(config, merge), splits(config, merge)};
+    COHORT_DETAIL_TRY(grid.check());
+    plan = {"implicit GEMM", config, merge, grid.slices, workspace_layout(config, grid).bytes()};
+    return {};
+  }
+
+  template <Config config>
+  Status run(Workspace workspace, Stream stream, PassThrough /*epilogue*/) const {
+    ConvPlan chosen{};
+    COHORT_DETAIL_TRY(plan(config, chosen));
+    const int merge = chosen.num_groups_to_merge;
+    const TileGrid grid{tiles(config, merge), chosen.splits};
+    COHORT_DETAIL_TRY(workspace_layout(config, grid).check(workspace));
+    constexpr bool is_fused = assumes_fused<layout>(config);
+    WeightConv params = describe(config, merge);
+    if (is_fused && uses_maps(config) && pixels_ != 0) {
+      const std::int64_t stride = params.pixel_stride * std::int64_t{sizeof(T)};
+      COHORT_DETAIL_TRY(encode_tensor_map<T>(
+          params.small_map,
+          {conv_.small.data, conv_.groups * conv_.small.channels, pixels_, 1, stride, stride},
+          step_elements<T>));
+    }
+    using Problem =
+        WeightConvProblem<T, is_fused, config.loader == Loader::element ? Major::any : Major::mn>;
+    auto* partials = WorkspaceLayout::at<float>(workspace, 0);
+    COHORT_DETAIL_TRY(launch_products<config, Problem>(params, grid, partials, device_, stream));
+    return add_partials(config, merge, {partials, FastDivisor(grid.slices)}, stream);
+  }
+
+ private:
+  [[nodiscard]] int columns(int merge) const { return conv_.taps() * merge * conv_.large.channels; }
+
+  [[nodiscard]] int row_tiles(const Config& config, int merge) const {
+    return ceil_div(merge * conv_.small.channels, config.tile_m);
+  }
+
+  [[nodiscard]] std::int64_t tiles(const Config& config, int merge) const {
+    return std::int64_t{conv_.groups / merge} * row_tiles(config, merge) *
+           ceil_div(columns(merge), config.tile_n);
+  }
+
+  [[nodiscard]] double clocks(const Config& config, std::int64_t tiles, int splits) const {
+    constexpr double added_values_per_clock = 4;
+    const double items = static_cast<double>(tiles) * splits;
+    return estimate_clocks(config, device_, items,
+                           std::ceil(static_cast<double>(steps_) / splits)) +
+           (items * config.tile_m * config.tile_n / added_values_per_clock / device_.compute_units);
+  }
+
+  /// The best of the counts that just fill the device up to four times.
+  [[nodiscard]] int splits(const Config& config, int merge) const {
+    if (pinned_splits_ != 0) return std::clamp(steps_, 1, pinned_splits_);
+    const std::int64_t count = tiles(config, merge);
+    const int blocks = device_.compute_units * config.blocks_per_unit;
+    int best = 1;
+    for (int quarters : {1, 2, 4, 8, 12, 16}) {
+      const int filling = static_cast<int>(blocks * quarters / 4 / count);
+      const int splits = greater(lesser(filling, steps_), 1);
+      if (clocks(config, count, splits) < clocks(config, count, best)) best = splits;
+    }
+    return best;
+  }
+
+  /// The stride between the small image's pixels if it is the same everywhere, else 0.
+  [[nodiscard]] std::int64_t pixel_stride() const {
+    const ImageGeometry& image = conv_.small;
+    std::int64_t stride = 0;
+    std::int64_t passed = 1;
+    for (int i = spatial_axes - 1; i >= -1; --i) {
+      const int size = i < 0 ? conv_.batch : image.sizes[i];
+      const std::int64_t step = i < 0 ? image.strides.batch : image.spatial_strides()[i];
+      if (size <= 1) continue;
+      if (passed == 1) stride = step;
+      if (step % passed != 0 || step / passed != stride) return 0;
+      passed *= size;
+    }
+    return passed == 1 ? chunk_elements<T> : stride;
+  }
+
+  [[nodiscard]] const char* broken_rule(const Config& config, int merge) const {
+    if (config.loader == Loader::element) return nullptr;
+    const int images = conv_.images_under(step_elements<T>, conv_.small.pixels());
+    for (const ImageGeometry* image : {&conv_.small, &conv_.large}) {
+      if (const char* rule = broken_gather_rule<T, layout>(config, *image, merge, images))
+        return rule;
+    }
+    const bool is_matrix = pixel_stride() != 0 && conv_.small.is_fused(conv_.groups);
+    return is_matrix || !assumes_fused<layout>(config)
+               ? nullptr
+               : "the smaller image's pixels and channels evenly spaced";
+  }
+
+  static WorkspaceLayout workspace_layout(const Config& config, TileGrid grid) {
+    WorkspaceLayout workspace;
+    workspace.reserve(grid.partial_bytes(config));
+    return workspace;
+  }
+
+  [[nodiscard]] WeightConv describe(const Config& config, int merge) const {
+    WeightConv params{.pixel_stride = pixel_stride(),
+                      .small_data = conv_.small.data,
+                      .large_data = conv_.large.data,
+                      .small = MergedImage::of(conv_.small, merge),
+                      .large = MergedImage::of(conv_.large, merge),
+                      .column_tiles = FastDivisor(ceil_div(columns(merge), config.tile_n)),
+                      .row_tiles = FastDivisor(row_tiles(config, merge)),
+                      .columns = columns(merge),
+                      .pixels = pixels_};
+    for (int i = 0; i < spatial_axes; ++i) {
+      params.small_axes[i] = AxisPhases::of_small({1, 1, 1, 0}, conv_.small.sizes[i]);
+      params.large_axes[i] = AxisPhases::of_small(conv_.axes[i], conv_.small.sizes[i]);
+    }
+    return params;
+  }
+
+  Status add_partials(const Config& config, int merge, Partials partials, Stream stream) const {
+    using Kernel = AddGradient<Gradient>;
+    const int run = conv_.large.channels % 4 == 0 ? 4 : 1;
+    const int row_runs = columns(1) / run;
+    const std::int64_t runs = std::int64_t{conv_.groups} * conv_.small.channels * row_runs;
+    const auto taps = [&](int axis) { return FastDivisor(conv_.axes[axis].filter); };
+    const auto& strides = conv_.filter_strides;
+    return launch<Kernel>({.filter = static_cast<Gradient*>(const_cast<void*>(conv_.filter)),
+                           .partials = partials,
+                           .tap_strides = {strides[0], strides[1], strides[2]},
+                           .group_stride = conv_.filter_group_stride,
+                           .row_stride = conv_.small.filter_stride,
+                           .channel_stride = conv_.large.filter_stride,
+                           .runs = runs,
+                           .taps = {taps(0), taps(1), taps(2)},
+                           .group_rows = FastDivisor(conv_.small.channels),
+                           .group_channels = FastDivisor(conv_.large.channels),
+                           .merge = FastDivisor(merge),
+                           .tile_m = FastDivisor(config.tile_m),
+                           .tile_n = FastDivisor(config.tile_n),
+                           .row_tiles = row_tiles(config, merge),
+                           .column_tiles = ceil_div(columns(merge), config.tile_n),
+                           .row_runs = row_runs,
+                           .run = run},
+                          blocks_for(runs, Kernel::threads), stream);
+  }
+
+  ConvGeometry conv_;
+  Device device_;
+  int pinned_merge_;
+  int pinned_splits_;
+  int pixels_;
+  int steps_;
+};
+
+}  // namespace cohort::detail
