@@ -32,6 +32,7 @@ if(COHORT_QUICKSTART_ONLY)
   return()
 endif()
 
+add_subdirectory(cmake/conv_instances)
 include(cmake/testing.cmake)
 add_subdirectory(example)
 add_subdirectory(test)

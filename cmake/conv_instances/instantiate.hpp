@@ -51,7 +51,7 @@ class Instantiation {
 
   static constexpr bool is_compiled(const Config& config) {
     return cohort::detail::is_enabled(config.target) &&
-           (sizeof(T) == 2 || config.loader == Loader::element);
+           cohort::detail::has_kernel<T, layout>(config);
   }
 
   template <class Action>

@@ -5,3 +5,7 @@ target_link_libraries(cohort_conv_support PUBLIC cohort_support)
 cohort_add_library(cohort_conv_command
   ck_line.cpp command.cpp cutlass_line.cpp files.cpp flags.cpp miopen_line.cpp)
 target_link_libraries(cohort_conv_command PUBLIC cohort_conv_support)
+
+cohort_add_program(cohort_conv main.cpp bias.hip)
+target_include_directories(cohort_conv PRIVATE ${PROJECT_SOURCE_DIR}/cmake)
+target_link_libraries(cohort_conv PRIVATE cohort_conv_command cohort_conv_instances)

@@ -1,2 +1,21 @@
 cohort_add_test(conv_host_test arguments_test.cpp command_test.cpp LABELS host sanitize)
 target_link_libraries(conv_host_test PRIVATE cohort_conv_command)
+
+cohort_add_library(cohort_conv_harness harness.cpp random_problem.cpp)
+target_link_libraries(cohort_conv_harness
+  PUBLIC cohort_conv_support cohort_conv_instances cohort_test_support GTest::gtest)
+
+cohort_add_test(conv_test
+  property_test.cpp merge_test.cpp large_test.cpp reference_test.cpp epilogue_test.hip)
+target_include_directories(conv_test PRIVATE ${PROJECT_SOURCE_DIR}/cmake)
+target_link_libraries(conv_test PRIVATE cohort_conv_harness)
+
+cohort_add_test(conv_edge_test edge_test.cpp launch_test.cpp instances_test.cpp LABELS sanitize)
+target_link_libraries(conv_edge_test PRIVATE cohort_conv_harness)
+set_source_files_properties(instances_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS COHORT_CHANNELS_LAST_ONLY=$<BOOL:${COHORT_CHANNELS_LAST_ONLY}>)
+
+add_test(NAME conv.program COMMAND Python3::Interpreter -B -m unittest program_test
+         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(conv.program PROPERTIES LABELS program
+                     ENVIRONMENT COHORT_PROGRAMS=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})

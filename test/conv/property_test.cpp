@@ -1,4 +1,5 @@
 // Seeded random problems against the fp64 reference.
+#include <algorithm>
 #include <tuple>
 
 #include "support/describe.hpp"
@@ -73,9 +74,14 @@ TEST_P(ConvPinned, EachConfigurationMatchesTheReferenceOrRefuses) {
 }
 
 TEST_P(ConvPinned, EachConfigurationWalksSeveralTilesEachWay) {
+  int widest = 0;
+  for (const Config& config : device_configs({GetParam()})) {
+    widest = std::max({widest, config.tile_m, config.tile_n});
+  }
+  const std::int64_t channels = widest + 8;
   EXPECT_TRUE(runs_right_in_every_kernel(
       {.direction = GetParam(),
-       .shape = {1, 1, 320, 320, {}, padded(17, 1, 0), padded(16, 2, 1)}}));
+       .shape = {1, 1, channels, channels, {}, {}, padded(widest + 5, 2, 1)}}));
 }
 
 INSTANTIATE_TEST_SUITE_P(, ConvPinned, testing::ValuesIn(all_directions),
