@@ -70,13 +70,15 @@ inline detail::QuantPlan plan_for(const Problem& problem, Target target, int com
   const detail::QuantShape shape{
       .rows = static_cast<int>(problem.rows),
       .cols = static_cast<int>(problem.cols),
+      .value_stride = problem.x_pitch(),
       .scales = ScaleMap(problem.grouping, problem.layout, problem.rows, problem.cols),
       .live_counts = problem.live_counts.empty() ? nullptr : &unread_count,
       .is_aligned = true};
   return detail::QuantPlanner(shape, static_cast<int>(problem.experts),
                               static_cast<int>(support::size_of(problem.type)), target,
                               compute_units)
-      .quantize(!problem.gated_silu && !problem.recipe.divide);
+      .quantize(static_cast<detail::CodeFormat>(problem.code),
+                problem.gated_silu || problem.recipe.divide);
 }
 
 }  // namespace cohort::quant

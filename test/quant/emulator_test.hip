@@ -30,7 +30,7 @@ class OneComputeUnit : public testing::Test {
   int usual_units_ = emulator::compute_units();
 };
 
-TEST_F(OneComputeUnit, TheWideKernelTakesEveryMix) {
+TEST_F(OneComputeUnit, TheWideBlockTakesEveryMix) {
   support::Random random(1);
   for (const ElementType type : input_types) {
     for (const auto& [code, scale] : mixes()) {
@@ -43,8 +43,9 @@ TEST_F(OneComputeUnit, TheWideKernelTakesEveryMix) {
           .scale = scale,
           .grouping = random.pick({Grouping::per_32, Grouping::per_64, Grouping::per_128}),
           .layout = random.pick({ScaleLayout::row_major, ScaleLayout::transposed}),
-          .live_counts = {43, 18}};
-      ASSERT_EQ(kernel_for(problem), detail::QuantKernel::wide);
+          .live_counts = {43, 18},
+          .gated_silu = random.one_in(3)};
+      ASSERT_EQ(plan_for(problem, support::device_info().target, 1).grid.threads, 256);
       expect_right(problem, unguarded);
     }
   }

@@ -12,33 +12,44 @@ detail::QuantPlan on_gfx1250(std::int64_t rows, ScaleLayout layout) {
   return plan_for({.rows = rows, .cols = 8192, .layout = layout}, Target::gfx1250, 256);
 }
 
+std::pair<detail::QuantKernel, int> launch_of(const detail::QuantPlan& plan) {
+  return {plan.kernel, plan.grid.threads};
+}
+
 TEST(Plan, Gfx1250GoesWideFromOneBlockPerSimd) {
-  EXPECT_EQ(on_gfx1250(1023, ScaleLayout::row_major).kernel, narrow);
-  EXPECT_EQ(on_gfx1250(1024, ScaleLayout::row_major).kernel, wide);
-  EXPECT_EQ(on_gfx1250(65536, ScaleLayout::row_major).kernel, wide);
+  EXPECT_EQ(launch_of(on_gfx1250(1023, ScaleLayout::row_major)), std::pair(plain, 64));
+  EXPECT_EQ(launch_of(on_gfx1250(1024, ScaleLayout::row_major)), std::pair(plain, 256));
+  EXPECT_EQ(launch_of(on_gfx1250(65536, ScaleLayout::row_major)), std::pair(plain, 256));
   EXPECT_FALSE(on_gfx1250(65536, ScaleLayout::row_major).grid.by_columns);
-  EXPECT_EQ(detail::group_config(Target::gfx1250, narrow).threads, 64);
-  EXPECT_EQ(detail::group_config(Target::gfx1250, wide).threads, 256);
 }
 
 TEST(Plan, Gfx1250GoesDownColumnsOfTransposedScales) {
   for (const ScaleLayout layout : {ScaleLayout::transposed, ScaleLayout::padded_columns}) {
     EXPECT_TRUE(on_gfx1250(1, layout).grid.by_columns);
-    EXPECT_EQ(on_gfx1250(255, layout).kernel, narrow);
-    EXPECT_EQ(on_gfx1250(256, layout).kernel, wide);
-    EXPECT_EQ(on_gfx1250(4064, layout).kernel, wide);
-    EXPECT_EQ(on_gfx1250(4096, layout).kernel, staged);
+    EXPECT_EQ(launch_of(on_gfx1250(255, layout)), std::pair(plain, 64));
+    EXPECT_EQ(launch_of(on_gfx1250(256, layout)), std::pair(plain, 256));
+    EXPECT_EQ(launch_of(on_gfx1250(4064, layout)), std::pair(plain, 256));
+    EXPECT_EQ(launch_of(on_gfx1250(4096, layout)), std::pair(staged, 64));
   }
-  EXPECT_EQ(detail::group_config(Target::gfx1250, staged).threads, 64);
 }
 
 TEST(Plan, NoOtherTargetInheritsGfx1250sTuning) {
   for (const Target target : {Target::gfx942, Target::gfx950, Target::sm_90}) {
     const auto plan =
         plan_for({.rows = 65536, .cols = 8192, .layout = ScaleLayout::transposed}, target, 256);
-    EXPECT_EQ(plan.kernel, wide);
+    EXPECT_EQ(plan.kernel, plain);
     EXPECT_FALSE(plan.grid.by_columns);
   }
+}
+
+TEST(Plan, OnlyPackedLiveValuesArePrefetchedAhead) {
+  const auto looks_ahead = [](const Problem& problem) {
+    return plan_for(problem, Target::sm_90, 100).grid.lookahead != 0;
+  };
+  EXPECT_TRUE(looks_ahead({.rows = 4096, .cols = 4096}));
+  EXPECT_FALSE(looks_ahead({.rows = 4096, .cols = 4096, .x_stride = 8192}));
+  EXPECT_FALSE(looks_ahead({.rows = 4096, .cols = 4096, .live_counts = {0}}));
+  EXPECT_FALSE(looks_ahead({.rows = 4096, .cols = 4112}));
 }
 
 TEST(Plan, TheGridDoesNotGrowWithRowsThatMayBeDead) {

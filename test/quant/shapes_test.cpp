@@ -189,6 +189,27 @@ TEST_F(LargeShapes, ProblemsThatFillTheDevice) {
   }
 }
 
+TEST_F(LargeShapes, EachCallSeesWhatTheOneBeforeWrote) {
+  // On NVIDIA a kernel starts, and prefetches, before the one before it has ended.
+  for (const std::int64_t rows : {8, 2000}) {
+    const Problem problem{.rows = rows, .cols = 4096};
+    Tensors source(problem);
+    source.fill_random(11);
+    const Tensors chained(problem);
+    Pointers to_chained = source.pointers();
+    to_chained.values = chained.pointers().values;
+    const support::DeviceStream stream;
+    const support::Graph graph(stream, [&] {
+      source.quantize(stream.handle());
+      EXPECT_TRUE(dequantize(problem, to_chained, stream.handle()));
+      chained.quantize(stream.handle());
+    });
+    graph.replay(stream);
+    EXPECT_EQ(chained.check(), "");
+    EXPECT_EQ(chained.q_row(rows - 1), source.q_row(rows - 1));
+  }
+}
+
 TEST_F(LargeShapes, MoreThan2To31Elements) {
   for (const Grouping grouping : {per_128, per_row, per_block}) {
     Tensors tensors({.rows = 300001,

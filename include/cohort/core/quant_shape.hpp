@@ -34,22 +34,30 @@ struct QuantGrid {
   int team_shift;
   /// Adjacent teams go down a column of groups, and not along a row.
   bool by_columns;
+  int threads;
   /// The blocks that can start while the kernel before is still running.
   int early_blocks;
+  /// Unless 0, each block prefetches the tile this many groups past its own. Rows must be packed.
+  unsigned lookahead;
 };
 
 /// The compile-time choices of the kernels that hold a whole group in registers.
 struct GroupConfig {
-  int threads;
   /// A lane's pieces of one group. They interleave with those of the rest of its team.
   int pieces;
+  /// On sm_90, limits the registers so that this many of the largest blocks fit.
+  int blocks_per_unit = 1;
   bool may_go_by_columns = false;
 };
 
-/// The boxes in a tile of the staged kernel.
+/// The staged kernel's block, and the boxes in its tile.
+inline constexpr int staged_threads = 64;
 inline constexpr int staged_boxes = 2;
 
-/// The block size of the other kernels.
+/// On sm_90 the same kernels reserve shared memory out of this much, to run fewer blocks at once.
+inline constexpr int quant_pool_bytes = 32 * 1024;
+
+/// The largest block.
 inline constexpr int quant_threads = 256;
 /// The pieces that a lane of the kernel for rows and blocks has in flight.
 inline constexpr int region_batch = 4;

@@ -20,8 +20,10 @@
 namespace cohort::detail {
 
 /// Formats that are known when compiling, in a recipe that multiplies by reciprocals.
-template <CodeFormat format, bool is_e8m0>
+template <CodeFormat fixed_format, bool is_e8m0>
 struct FixedCodec {
+  static constexpr CodeFormat format = fixed_format;
+
   COHORT_DEVICE static QuantRule specialize(QuantRule rule) {
     rule.format = format;
     rule.is_e8m0 = is_e8m0;

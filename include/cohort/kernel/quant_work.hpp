@@ -59,7 +59,7 @@ struct ExpertWork {
 };
 
 /// Writes 1 to the scales that belong to no group, since a GEMM reads whole tiles of them.
-template <int threads, class In>
+template <class In>
 COHORT_DEVICE void pad_scales(const QuantizeParams<In>& p, const ExpertWork& work) {
   if (!p.has_padding) [[likely]]
     return;
@@ -69,8 +69,8 @@ COHORT_DEVICE void pad_scales(const QuantizeParams<In>& p, const ExpertWork& wor
                 bit_cast<std::uint32_t>(1.0F));
   };
   // Padding is at most 7 columns wide and 255 rows deep, so each line of it gets 8 or 256 lanes.
-  const std::int64_t first = (std::int64_t{work.first_tile} * threads) + thread_index();
-  const std::int64_t step = std::int64_t{work.tile_step} * threads;
+  const std::int64_t first = (std::int64_t{work.first_tile} * p.grid.threads) + thread_index();
+  const std::int64_t step = std::int64_t{work.tile_step} * p.grid.threads;
   if (map.cols() != map.padded_cols()) {
     COHORT_NO_UNROLL
     for (std::int64_t i = first; i >> 3 < map.rows(); i += step) {

@@ -65,23 +65,21 @@ class QuantizeGroups {
  public:
   using Params = QuantizeParams<In>;
   static constexpr Target target = for_target;
-  static constexpr int threads = config.threads;
+  static constexpr int threads = quant_threads;
+  static constexpr int blocks_per_unit = config.blocks_per_unit;
   static constexpr int shared_bytes = 0;
+  static constexpr int shared_pool_bytes = quant_pool_bytes;
   static constexpr bool awaits_earlier_kernels = true;
 
   COHORT_DEVICE static void run(const Params& p) {
+    admit_next_kernel();
     const ExpertWork work(p.shape, p.grid);
-    const unsigned teams = threads >> p.grid.team_shift;
+    const unsigned teams = p.grid.threads >> p.grid.team_shift;
     const auto live_groups = static_cast<unsigned>(work.live_rows * p.shape.scales.cols());
     unsigned first = work.first_tile * teams;
     Share share;
     const In* x = place(share, p, work, first, live_groups);
-    if (block_index() < p.grid.early_blocks) {
-      COHORT_UNROLL
-      for (int piece = 0; piece < config.pieces; ++piece) {
-        if (share.exists(p, piece)) prefetch_early(x + share.col(p.grid, piece));
-      }
-    }
+    if constexpr (target == Target::sm_90) prefetch(share, p, x, first + teams, live_groups);
     await_earlier_kernels();
 
     // Ahead of the loop, so that what the compiler hoists out of it does not delay the loads.
@@ -96,7 +94,7 @@ class QuantizeGroups {
       x = place(share, p, work, first, live_groups);
       load(share.values, share, p, x);
     }
-    pad_scales<threads>(p, work);
+    pad_scales(p, work);
   }
 
  private:
@@ -117,6 +115,22 @@ class QuantizeGroups {
       share.group = group;
     }
     return p.x + (work.stacked(p.shape, share.row) * p.shape.value_stride);
+  }
+
+  /// `end` is the group after the block's tile.
+  COHORT_DEVICE static void prefetch(const Share& share, const Params& p, const In* row,
+                                     unsigned end, unsigned live_groups) {
+    if (p.grid.lookahead != 0 && thread_index() == 0 && end + p.grid.lookahead <= live_groups) {
+      constexpr int lane_cols = config.pieces * Share::piece_cols;
+      const unsigned skipped = (p.grid.lookahead * lane_cols) << p.grid.team_shift;
+      prefetch_run(row + share.col(p.grid, 0) + skipped,
+                   p.grid.threads * config.pieces * piece_bytes);
+    }
+    if (block_index() >= p.grid.early_blocks) return;
+    COHORT_UNROLL
+    for (int piece = 0; piece < config.pieces; ++piece) {
+      if (share.exists(p, piece)) prefetch_piece(row + share.col(p.grid, piece));
+    }
   }
 
   COHORT_DEVICE static void load(Piece<In> (&pieces)[config.pieces], const Share& share,

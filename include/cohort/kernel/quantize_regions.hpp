@@ -43,7 +43,7 @@ struct QuantizeRegions {
         store_scale(p.rule, p.scales, work.scale_offset(p.shape, scale_row, group), scale.bits);
       }
     }
-    pad_scales<threads>(p, work);
+    pad_scales(p, work);
   }
 
  private:

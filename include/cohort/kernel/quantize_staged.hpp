@@ -15,14 +15,14 @@ class QuantizeStaged {
 
   /// A gap of one chunk after each pass over the banks spreads the rows of a box across them.
   static constexpr int bank_bytes = 256;
-  static constexpr int box_bytes = config.threads * config.pieces * piece_bytes;
+  static constexpr int box_bytes = staged_threads * config.pieces * piece_bytes;
   static constexpr int slot_bytes = box_bytes + (box_bytes / bank_bytes * chunk_bytes);
   static_assert(slot_bytes % chunk_bytes == 0, "LDS is read in aligned chunks");
 
  public:
   using Params = QuantizeParams<In>;
   static constexpr Target target = Target::gfx1250;
-  static constexpr int threads = config.threads;
+  static constexpr int threads = staged_threads;
   /// A slot for each box and none to spare, which would only lower the occupancy.
   static constexpr int shared_bytes = staged_boxes * slot_bytes;
 
@@ -52,7 +52,7 @@ class QuantizeStaged {
       await_box<0>();
       read_box(p, work, 1, row + box_rows, group).template quantize<Codec>(p, work, amax_bound);
     }
-    pad_scales<threads>(p, work);
+    pad_scales(p, work);
   }
 
  private:

@@ -3,6 +3,7 @@
 // A Kernel is a type with `Params`, `threads`, `shared_bytes` and a static `run(const Params&)`.
 // It may name the one `target` that it is for, and the `blocks_per_unit` that it must fit.
 // One that declares `awaits_earlier_kernels` makes that call itself, after work that needs no data.
+// On sm_90, `shared_pool_bytes` says how much of a unit's L1 is to serve as shared memory.
 // None of these may depend on the pass being compiled.
 #pragma once
 
@@ -39,15 +40,16 @@ __global__ void COHORT_DETAIL_LAUNCH_BOUNDS(Kernel::threads, resident_blocks<Ker
   }
 }
 
-/// Launches a one-dimensional grid. `shared_bytes` is for kernels whose need is known only now.
+/// Launches a one-dimensional grid. `shared_bytes` is for kernels whose need is known only now, and
+/// `threads` for those that can run with fewer than they declare.
 template <class Kernel>
 Status launch(const typename Kernel::Params& params, int blocks, Stream stream,
-              int shared_bytes = Kernel::shared_bytes) {
+              int shared_bytes = Kernel::shared_bytes, int threads = Kernel::threads) {
   static_assert(sizeof params <= parameter_capacity,
                 "the kernel's parameters are too large: keep bulky data behind a pointer");
   if (blocks == 0) return {};
   const dim3 grid(static_cast<unsigned>(blocks));
-  const dim3 block(static_cast<unsigned>(Kernel::threads));
+  const dim3 block(static_cast<unsigned>(threads));
 #if COHORT_NVIDIA
   // The limit belongs to the kernel, not to the launch, so all threads must set the same one.
   if (shared_bytes > 48 * 1024) {
@@ -55,6 +57,14 @@ Status launch(const typename Kernel::Params& params, int blocks, Stream stream,
         cudaFuncSetAttribute(entry<Kernel>, cudaFuncAttributeMaxDynamicSharedMemorySize,
                              shared_capacity(Target::sm_90)),
         "reserving shared memory"));
+  }
+  if constexpr (requires { Kernel::shared_pool_bytes; }) {
+    constexpr int percent =
+        100 * Kernel::shared_pool_bytes / (shared_capacity(Target::sm_90) + 1024);
+    COHORT_DETAIL_TRY(
+        from_runtime(cudaFuncSetAttribute(entry<Kernel>,
+                                          cudaFuncAttributePreferredSharedMemoryCarveout, percent),
+                     "reserving shared memory"));
   }
   cudaLaunchAttribute early_start{};
   early_start.id = cudaLaunchAttributeProgrammaticStreamSerialization;

@@ -128,8 +128,11 @@ COHORT_DEVICE std::uint32_t max_of_halves(std::uint32_t a, std::uint32_t b) {
       __builtin_elementwise_max(bit_cast<Halves>(a), bit_cast<Halves>(b)));
 }
 
-/// A hint to bring a piece into L2, for a kernel that starts before it may read. None does on AMD.
-COHORT_DEVICE void prefetch_early(const void* /*address*/) {}
+/// Hints for a target on which a kernel starts before the one before it has ended; AMD is not one.
+/// They let the next kernel start, and bring a piece or a run of whole chunks into L2.
+COHORT_DEVICE void admit_next_kernel() {}
+COHORT_DEVICE void prefetch_piece(const void* /*address*/) {}
+COHORT_DEVICE void prefetch_run(const void* /*address*/, int /*bytes*/) {}
 
 /// Within two units in the last place. Subnormals count as zero.
 COHORT_DEVICE float fast_exp2(float value) { return __builtin_amdgcn_exp2f(value); }

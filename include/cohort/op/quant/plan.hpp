@@ -11,24 +11,29 @@ namespace cohort::detail {
 
 enum class QuantKernel : std::uint8_t {
   regions,  ///< Takes everything.
-  narrow,   ///< Groups in registers, with any recipe and with gating.
-  wide,     ///< Groups in registers, compiled for the formats.
-  staged    ///< Groups staged in LDS by gfx1250's tensor data mover.
+  general,  ///< Groups in registers, with any recipe and with gating.
+  plain,    ///< Groups in registers, compiled for the formats. It neither gates nor divides.
+  staged    ///< As `plain`, staged in LDS by gfx1250's tensor data mover.
 };
 
-constexpr GroupConfig group_config(Target target, QuantKernel kernel) {
-  const bool is_wide = kernel == QuantKernel::wide;
-  if (target == Target::gfx1250) {
-    return {.threads = is_wide ? 256 : 64, .pieces = 2, .may_go_by_columns = true};
-  }
-  if (target == Target::sm_90) return {.threads = 128, .pieces = is_wide ? 2 : 1};
-  return {.threads = 256, .pieces = 1};
+constexpr GroupConfig general_config(Target target) {
+  if (target == Target::gfx1250) return {.pieces = 2, .may_go_by_columns = true};
+  return {.pieces = 1};
+}
+
+constexpr GroupConfig plain_config(Target target, CodeFormat format) {
+  if (target != Target::sm_90) return general_config(target);
+  // Without an instruction for the format, a lane has to spread its other work over more values.
+  if (!is_fp8(format) || is_fnuz(format)) return {.pieces = 2, .blocks_per_unit = 4};
+  return {.pieces = 1, .blocks_per_unit = 5};
 }
 
 struct QuantPlan {
   QuantKernel kernel;
   QuantGrid grid;
   int blocks;
+  /// Shared memory that a block of `plain` reserves without using it.
+  int ballast_bytes = 0;
 };
 
 /// For a problem that is not empty.
@@ -38,105 +43,119 @@ class QuantPlanner {
                int compute_units)
       : shape_(shape),
         experts_(experts),
-        piece_cols_(piece_bytes / value_bytes),
+        value_bytes_(value_bytes),
         target_(target),
         compute_units_(compute_units) {}
 
-  /// A plain problem neither gates nor divides.
-  [[nodiscard]] QuantPlan quantize(bool is_plain) const {
+  [[nodiscard]] QuantPlan quantize(CodeFormat format, bool gates_or_divides) const {
     const bool fits_registers = shape_.scales.grouping() <= Grouping::per_128 &&
-                                shape_.is_aligned && shape_.cols % piece_cols_ == 0;
+                                shape_.is_aligned && shape_.cols % piece_cols() == 0;
     if (!fits_registers) return regions();
-    if (target_ == Target::gfx1250) return for_gfx1250(is_plain);
-    return groups(is_plain ? QuantKernel::wide : QuantKernel::narrow, false);
+    const QuantKernel kernel = gates_or_divides ? QuantKernel::general : QuantKernel::plain;
+    const int pieces =
+        (gates_or_divides ? general_config(target_) : plain_config(target_, format)).pieces;
+    const int lanes = group_width() / (piece_cols() * pieces);
+    if (target_ == Target::gfx1250) return for_gfx1250(kernel, lanes);
+    if (target_ == Target::sm_90) return for_sm_90(kernel, lanes, pieces);
+    return groups(kernel, lanes, quant_threads);
   }
 
   [[nodiscard]] QuantPlan dequantize() const {
-    const int lanes = dequantize_cols / piece_cols_;
+    const int lanes = dequantize_cols / piece_cols();
     const int runs = ceil_div(shape_.cols, dequantize_cols);
-    return plan(QuantKernel::regions, runs, lanes,
-                ceil_div(shape_.rows * runs, quant_threads / lanes), false);
+    return plan(QuantKernel::regions, runs, lanes, quant_threads,
+                ceil_div(shape_.rows * runs, quant_threads / lanes));
   }
 
  private:
-  /// AITER's measurements on gfx1250. Each threshold counts the blocks of the kernel it selects.
-  [[nodiscard]] QuantPlan for_gfx1250(bool is_plain) const {
+  /// AITER's measurements on gfx1250. Each threshold counts the blocks of the launch it selects.
+  [[nodiscard]] QuantPlan for_gfx1250(QuantKernel kernel, int lanes) const {
     const ScaleLayout layout = shape_.scales.layout();
     const bool by_columns =
         layout == ScaleLayout::transposed || layout == ScaleLayout::padded_columns;
     const std::int64_t simds = std::int64_t{4} * compute_units_;
-    // A staged tile is a box of 16-bit values in one column of groups, so it needs that many rows.
-    const bool can_stage = by_columns && is_plain && piece_cols_ == 16 &&
-                           shape_.rows >= tile_groups(QuantKernel::staged);
-    if (can_stage && all_tiles(QuantKernel::staged) >= 8 * simds) {
-      return groups(QuantKernel::staged, true);
+    const bool is_wide = all_tiles(lanes, quant_threads) * (by_columns ? 4 : 1) >= simds;
+    QuantPlan chosen = groups(kernel, lanes, is_wide ? quant_threads : 64);
+
+    // A staged tile lies in one column of groups, so it needs that many rows.
+    const int tile_rows = staged_boxes * staged_threads / lanes;
+    const int across = shape_.scales.cols();
+    const int staged_tiles = ceil_div(shape_.rows, tile_rows) * across;
+    if (by_columns && kernel == QuantKernel::plain && value_bytes_ == 2 &&
+        shape_.rows >= tile_rows && std::int64_t{staged_tiles} * experts_ >= 8 * simds) {
+      chosen = plan(QuantKernel::staged, across, lanes, staged_threads, staged_tiles);
     }
-    const bool is_wide = is_plain && all_tiles(QuantKernel::wide) * (by_columns ? 4 : 1) >= simds;
-    return groups(is_wide ? QuantKernel::wide : QuantKernel::narrow, by_columns);
+    chosen.grid.by_columns = by_columns;
+    return chosen;
   }
+
+  /// Measured on an H100.
+  [[nodiscard]] QuantPlan for_sm_90(QuantKernel kernel, int lanes, int pieces) const {
+    const std::int64_t tiles_per_unit = all_tiles(lanes, quant_threads) / compute_units_;
+    const bool is_wide = kernel == QuantKernel::plain && tiles_per_unit >= 1;
+    QuantPlan chosen = groups(kernel, lanes, is_wide ? quant_threads : 128);
+    chosen.grid.early_blocks = 1024 / chosen.grid.threads * compute_units_;
+
+    // DRAM does best on few requests in address order: prefetches of whole tiles, a little ahead.
+    const bool is_one_run = shape_.value_stride == shape_.cols &&
+                            shape_.cols % group_width() == 0 && shape_.live_counts == nullptr;
+    if (!is_wide || pieces != 1 || !is_one_run) return chosen;
+    constexpr unsigned lookahead_bytes = 2U << 20U;
+    chosen.grid.lookahead = lookahead_bytes / (group_width() * value_bytes_);
+    // Four blocks a unit start slower than five, and then go faster. Each also takes 1 KiB itself.
+    if (tiles_per_unit >= 128) chosen.ballast_bytes = (quant_pool_bytes / 4) - 1024;
+    return chosen;
+  }
+
+  [[nodiscard]] int piece_cols() const { return piece_bytes / value_bytes_; }
 
   [[nodiscard]] int group_width() const {
     return group_cols(shape_.scales.grouping(), shape_.cols);
   }
 
-  [[nodiscard]] int team_lanes(QuantKernel kernel) const {
-    return group_width() / (piece_cols_ * group_config(target_, kernel).pieces);
-  }
-
-  [[nodiscard]] int tile_groups(QuantKernel kernel) const {
-    const int teams = group_config(target_, kernel).threads / team_lanes(kernel);
-    return kernel == QuantKernel::staged ? staged_boxes * teams : teams;
-  }
-
   /// Of one expert.
-  [[nodiscard]] int tiles(QuantKernel kernel) const {
-    const int per_tile = tile_groups(kernel);
-    const int across = shape_.scales.cols();
-    if (kernel == QuantKernel::staged) return ceil_div(shape_.rows, per_tile) * across;
-    return ceil_div(shape_.rows * across, per_tile);
+  [[nodiscard]] int tiles(int lanes, int threads) const {
+    return ceil_div(shape_.scales.rows() * shape_.scales.cols(), threads / lanes);
   }
 
-  [[nodiscard]] std::int64_t all_tiles(QuantKernel kernel) const {
-    return std::int64_t{tiles(kernel)} * experts_;
+  [[nodiscard]] std::int64_t all_tiles(int lanes, int threads) const {
+    return std::int64_t{tiles(lanes, threads)} * experts_;
   }
 
-  [[nodiscard]] QuantPlan groups(QuantKernel kernel, bool by_columns) const {
-    return plan(kernel, shape_.scales.cols(), team_lanes(kernel), tiles(kernel), by_columns);
+  [[nodiscard]] QuantPlan groups(QuantKernel kernel, int lanes, int threads) const {
+    return plan(kernel, shape_.scales.cols(), lanes, threads, tiles(lanes, threads));
   }
 
   [[nodiscard]] QuantPlan regions() const {
-    const ScaleMap& map = shape_.scales;
-    const int batches = lesser(ceil_div(group_width(), region_batch * piece_cols_), quant_threads);
-    const int lanes = map.grouping() == Grouping::per_block
+    const int batches = lesser(ceil_div(group_width(), region_batch * piece_cols()), quant_threads);
+    const int lanes = shape_.scales.grouping() == Grouping::per_block
                           ? quant_threads
                           : static_cast<int>(std::bit_ceil(static_cast<unsigned>(batches)));
-    return plan(QuantKernel::regions, map.cols(), lanes,
-                ceil_div(map.rows() * map.cols(), quant_threads / lanes), false);
+    return groups(QuantKernel::regions, lanes, quant_threads);
   }
 
-  [[nodiscard]] QuantPlan plan(QuantKernel kernel, int groups_per_row, int lanes, int tiles,
-                               bool by_columns) const {
+  [[nodiscard]] QuantPlan plan(QuantKernel kernel, int groups_per_row, int lanes, int threads,
+                               int tiles) const {
     // Keeps a kernel's 32-bit group index from wrapping, and a grid within what HIP launches.
     constexpr int max_blocks = 1 << 22;
     int per_expert = lesser(tiles, max_blocks / experts_);
     if (shape_.live_counts != nullptr) {
       // Even a block that finds nothing to do takes time to start. So launch only what fills the
       // device a few times, yet enough for one busy expert to reach every compute unit.
-      const int per_unit = kernel == QuantKernel::staged ? 64 : 16;
+      const int per_unit = 16 * quant_threads / threads;
       per_expert = lesser(per_expert, compute_units_ * ceil_div(per_unit, experts_));
     }
     return {.kernel = kernel,
             .grid = {.blocks_per_expert = FastDivisor(per_expert),
                      .groups_per_row = FastDivisor(groups_per_row),
                      .team_shift = std::countr_zero(static_cast<unsigned>(lanes)),
-                     .by_columns = by_columns,
-                     .early_blocks = 8 * compute_units_},
+                     .threads = threads},
             .blocks = per_expert * experts_};
   }
 
   QuantShape shape_;
   int experts_;
-  int piece_cols_;
+  int value_bytes_;
   Target target_;
   int compute_units_;
 };

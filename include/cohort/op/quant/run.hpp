@@ -24,18 +24,20 @@ Status launch_groups(const QuantizeParams<In>& params, const QuantPlan& plan, St
   if constexpr (!is_enabled(target)) {
     return Status(StatusCode::no_device, "this program was compiled without ", name(target));
   } else {
+    constexpr GroupConfig config = plain_config(target, Codec::format);
 #if !COHORT_NVIDIA
     if constexpr (target == Target::gfx1250 && sizeof(In) == 2) {
       if (plan.kernel == staged) {
-        return launch<QuantizeStaged<In, Codec, group_config(target, staged)>>(params, plan.blocks,
-                                                                               stream);
+        return launch<QuantizeStaged<In, Codec, config>>(params, plan.blocks, stream);
       }
     }
 #endif
-    using Wide = QuantizeGroups<In, Codec, target, group_config(target, wide)>;
-    using Narrow = QuantizeGroups<In, AnyCodec, target, group_config(target, narrow)>;
-    return plan.kernel == wide ? launch<Wide>(params, plan.blocks, stream)
-                               : launch<Narrow>(params, plan.blocks, stream);
+    using Plain = QuantizeGroups<In, Codec, target, config>;
+    using General = QuantizeGroups<In, AnyCodec, target, general_config(target)>;
+    const int threads = plan.grid.threads;
+    return plan.kernel == plain
+               ? launch<Plain>(params, plan.blocks, stream, plan.ballast_bytes, threads)
+               : launch<General>(params, plan.blocks, stream, 0, threads);
   }
 }
 
@@ -51,7 +53,7 @@ Status quantize(const QuantProblem<In>& problem, const QuantRecipe& recipe, void
   const QuantShape shape = problem.shape();
   const QuantPlan plan = QuantPlanner(shape, static_cast<int>(problem.experts), sizeof(In),
                                       device.target, device.compute_units)
-                             .quantize(!problem.is_gated && !recipe.divide);
+                             .quantize(problem.format, problem.is_gated || recipe.divide);
   const ScaleMap& map = shape.scales;
   const QuantizeParams<In> params{
       .x = problem.values,
