@@ -1,6 +1,7 @@
 """The machine code of the quantization kernels on each AMD target."""
 
 import os
+import re
 import unittest
 from pathlib import Path
 
@@ -9,6 +10,10 @@ from machine_code import read_kernels
 KERNELS = read_kernels(
     Path(os.environ["COHORT_PROGRAMS"]) / "cohort_quant", Path(os.environ["COHORT_LLVM_BIN"])
 )
+
+# Parts of mangled names.
+E4M3, E4M3_FNUZ, E2M1 = (f"CodeFormatE{number}E" for number in (0, 2, 5))
+FP32, E8M0 = "Lb0", "Lb1"
 
 
 class Instructions(unittest.TestCase):
@@ -20,7 +25,7 @@ class Instructions(unittest.TestCase):
             kernel
             for kernel in KERNELS
             if kernel.target == target
-            and name in kernel.name
+            and re.search(name, kernel.name)
             and "bf16" in kernel.name
             and kernel.count("global_store")
         ]
@@ -32,24 +37,27 @@ class Instructions(unittest.TestCase):
             for pattern in patterns:
                 self.assertGreater(kernel.count(pattern), 0, f"{pattern} in {kernel.name}")
 
-    def test_no_kernel_uses_scratch(self):
-        self.assertEqual([(k.target, k.name) for k in KERNELS if k.uses_scratch], [])
+    def test_no_kernel_spills(self):
+        self.assertEqual([(k.target, k.name) for k in KERNELS if k.uses_scratch or k.spills], [])
 
     def test_gfx942(self):
-        self.assert_uses(
-            "gfx942", "QuantizeGroups", "v_cvt_pk_fp8_f32", "global_load_dwordx4"
-        )
+        self.assert_uses("gfx942", E4M3_FNUZ, "v_cvt_pk_fp8_f32", "global_load_dwordx4")
 
     def test_gfx950(self):
-        converts = ("v_cvt_scalef32_pk_fp8_bf16", "v_cvt_scalef32_pk_fp4_bf16")
-        self.assert_uses("gfx950", "QuantizeGroups", *converts, "global_load_dwordx4")
+        self.assert_uses("gfx950", E4M3 + FP32, "v_cvt_pk_fp8_f32", "global_load_dwordx4")
+        self.assert_uses("gfx950", E4M3 + E8M0, "v_cvt_scalef32_pk_fp8_bf16")
+        self.assert_uses("gfx950", E2M1, "v_cvt_scalef32_pk_fp4_bf16")
 
     def test_gfx1250(self):
-        converts = ("v_cvt_scalef32_pk8_fp8_bf16", "v_cvt_scalef32_pk8_fp4_bf16")
-        self.assert_uses("gfx1250", "QuantizeGroups", *converts, "global_load_b128")
-        self.assert_uses(
-            "gfx1250", "QuantizeStaged", *converts, "tensor_load_to_lds", "ds_load_b128"
-        )
+        self.assert_uses("gfx1250", E4M3 + E8M0, "v_cvt_scalef32_pk8_fp8_bf16")
+        self.assert_uses("gfx1250", E2M1, "v_cvt_scalef32_pk8_fp4_bf16")
+        self.assert_uses("gfx1250", "QuantizeGroups", "global_load_b128")
+        self.assert_uses("gfx1250", "QuantizeStaged", "tensor_load_to_lds", "ds_load_b128")
+
+    def test_scaled_converts_never_get_fp32_scales(self):
+        for target in ("gfx950", "gfx1250"):
+            for kernel in self.kernels(target, E4M3 + FP32):
+                self.assertEqual(kernel.count("v_cvt_scalef32"), 0, kernel.name)
 
     def test_staging_reads_nothing_narrower_from_lds(self):
         for kernel in self.kernels("gfx1250", "QuantizeStaged"):

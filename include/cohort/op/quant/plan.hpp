@@ -100,7 +100,7 @@ class QuantPlanner {
     const bool is_one_run = shape_.value_stride == shape_.cols &&
                             shape_.cols % group_width() == 0 && shape_.live_counts == nullptr;
     if (!is_wide || pieces != 1 || !is_one_run) return chosen;
-    constexpr unsigned lookahead_bytes = 2U << 20U;
+    constexpr unsigned lookahead_bytes = 2560 * 1024;
     chosen.grid.lookahead = lookahead_bytes / (group_width() * value_bytes_);
     // Four blocks a unit start slower than five, and then go faster. Each also takes 1 KiB itself.
     if (tiles_per_unit >= 128) chosen.ballast_bytes = (quant_pool_bytes / 4) - 1024;
