@@ -14,7 +14,8 @@ path file_of(const path& folder, char operand, std::int64_t group) {
 
 support::Shape matrix_shape(const path& file) {
   support::Shape shape = support::read_npy_shape(file);
-  if (shape.size() != 2) support::fail(file.string(), " has rank ", shape.size(), ": must have 2 axes");
+  if (shape.size() != 2)
+    support::fail(file.string(), " has rank ", shape.size(), ": must have 2 axes");
   for (const std::int64_t extent : shape) {
     if (extent > max_size) {
       support::fail(file.string(), " has an axis of ", extent, ": must be at most ", max_size);

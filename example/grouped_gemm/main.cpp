@@ -57,6 +57,9 @@ void print_problem(const GemmProblem& problem, const Plan& plan, bool has_defaul
   if (support::is_emulator() && has_default_sizes) {
     std::cout << "The emulator defaults to small shapes: an eighth of a GPU's on each axis.\n";
   }
+  if (support::is_emulator() && problem.multiply_adds() > 5e10) {
+    std::cout << "This problem is large for the emulator: expect a minute or more.\n";
+  }
   std::cout << "Problem: " << op_name(problem) << ", group_count " << problem.groups.size()
             << ", kbatch " << problem.kbatch << '\n';
   for (std::size_t i = 0; i < problem.groups.size() && i < most_groups_shown; ++i) {

@@ -2,7 +2,8 @@ cohort_add_library(cohort_gemm_harness harness.cpp random_problem.cpp)
 target_link_libraries(cohort_gemm_harness
   PUBLIC cohort_gemm_support cohort_test_support GTest::gtest)
 
-cohort_add_test(gemm_test property_test.cpp config_test.cpp large_test.cpp epilogue_test.hip)
+cohort_add_test(gemm_test
+  property_test.cpp config_test.cpp large_test.cpp replay_test.cpp epilogue_test.hip)
 cohort_add_test(gemm_edge_test edge_test.cpp refusal_test.cpp launch_test.cpp LABELS sanitize)
 foreach(name gemm_test gemm_edge_test)
   target_link_libraries(${name}

@@ -32,6 +32,10 @@ GemmTrial::GemmTrial(GemmProblem given, std::uint64_t seed)
   }
 }
 
+support::Graph GemmTrial::capture() const {
+  return {stream, [this] { support::check(enqueue()); }};
+}
+
 testing::AssertionResult GemmTrial::runs_right() const {
   if (const Status status = enqueue(); !status) return failure(status.message());
   return is_right();

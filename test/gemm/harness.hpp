@@ -31,6 +31,7 @@ class GemmTrial {
   explicit GemmTrial(GemmProblem given, std::uint64_t seed = 1);
 
   Status enqueue() const { return operands.call.run(workspace.workspace(), stream); }
+  [[nodiscard]] support::Graph capture() const;
 
   /// Runs the problem, waits, and asks `is_right`.
   [[nodiscard]] testing::AssertionResult runs_right() const;

@@ -11,10 +11,6 @@ namespace {
 
 using GemmLaunch = DeviceTest;
 
-support::Graph capture(const GemmTrial& trial) {
-  return {trial.stream, [&] { support::check(trial.enqueue()); }};
-}
-
 TEST_F(GemmLaunch, GivesTheSameBitsInAnyOrderOfBlocksAndWaves) {
   for (const Config& config : example::device_gemm_configs()) {
     // An fp32 result shows a change in the order of additions that rounding would hide.
@@ -34,34 +30,10 @@ TEST_F(GemmLaunch, GivesTheSameBitsInAnyOrderOfBlocksAndWaves) {
   }
 }
 
-/// Two graphs take turns, and the workspace is dirtied before each replay.
-void expect_replays_equal_the_direct_call(GemmMode mode, GroupShape shape, int replays) {
-  GemmTrial trial({.mode = mode, .groups = groups_of({2, 5}, shape), .kbatch = 6});
-  const std::array graphs{capture(trial), capture(trial)};
-  ASSERT_TRUE(trial.wrote_nothing()) << "capturing must run nothing";
-  ASSERT_TRUE(trial.runs_right());
-  const std::vector<std::byte> direct = trial.result_bits();
-
-  for (int replay = 0; replay < replays; ++replay) {
-    trial.workspace.fill(static_cast<std::uint8_t>(replay * 85));
-    trial.operands.e.buffer.poison();
-    graphs.at(replay % 2).replay(trial.stream);
-    ASSERT_TRUE(trial.result_bits() == direct) << name(mode) << ", replay " << replay;
-  }
-}
-
-TEST_F(GemmLaunch, GraphReplaysEqualTheDirectCallWhateverTheWorkspaceHolds) {
-  for (const GemmMode mode : both_modes) {
-    expect_replays_equal_the_direct_call(mode, {.n = 40, .k = 384}, 40);
-    expect_replays_equal_the_direct_call(mode, {.n = 320, .k = 6144},
-                                         support::is_emulator() ? 2 : 40);
-  }
-}
-
 TEST_F(GemmLaunch, AGraphOutlivesTheHostsList) {
   GemmTrial trial(
       {.groups = std::vector<GroupShape>(support::is_emulator() ? 70 : 700, {2, 8, 8})});
-  const support::Graph graph = capture(trial);
+  const support::Graph graph = trial.capture();
   trial.list().groups.clear();
   graph.replay(trial.stream);
   EXPECT_TRUE(trial.is_right());
@@ -72,7 +44,7 @@ TEST_F(GemmLaunch, AGraphReadsTheGroupEndsAtEachReplay) {
       {.mode = GemmMode::ragged_m, .groups = groups_of({30, 0, 11}, {.n = 24, .k = 72})});
   const auto final_ends = trial.operands.row_ends.download<std::int32_t>();
   trial.operands.row_ends.upload(std::vector<std::int32_t>{1, 20, 22});
-  const support::Graph graph = capture(trial);
+  const support::Graph graph = trial.capture();
   graph.replay(trial.stream);
   ASSERT_FALSE(trial.is_right());
 

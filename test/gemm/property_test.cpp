@@ -11,7 +11,7 @@ namespace {
 class GemmProperty : public DeviceTest {
  protected:
   static void expect_random_problems_right(GemmMode mode, Alignment alignment, std::uint64_t seed) {
-    const int per_kind = support::is_emulator() ? 3 : 8;
+    const int per_kind = support::is_emulator() ? 6 : 8;
     support::Random random(seed);
     for (const GemmKind& kind : example::compiled_gemm_kinds()) {
       for (int i = 0; i < per_kind; ++i) {
