@@ -1,6 +1,7 @@
 // Every operator. Including only the one that you use compiles faster.
 #pragma once
 
+#include "cohort/compose.hpp"
 #include "cohort/grouped_conv.hpp"
 #include "cohort/grouped_gemm.hpp"
 #include "cohort/quantize.hpp"

@@ -4,7 +4,9 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <string_view>
+#include <type_traits>
 
 namespace cohort {
 
@@ -23,8 +25,7 @@ class [[nodiscard]] Status {
   /// Joins texts and integers into the message.
   template <class... Parts>
   explicit Status(StatusCode code, const Parts&... parts) : code_(code) {
-    (append(parts), ...);
-    text_[length_] = '\0';
+    join({Part(parts)...});
   }
 
   explicit operator bool() const { return code_ == StatusCode::ok; }
@@ -35,17 +36,38 @@ class [[nodiscard]] Status {
  private:
   static constexpr std::size_t capacity = 255;
 
-  void append(std::string_view text) { length_ += text.copy(text_ + length_, capacity - length_); }
+  struct Part {
+    explicit Part(std::string_view words) : text(words) {}
 
-  template <std::integral T>
-  void append(T value) {
-    char digits[24];
-    const char* end = std::to_chars(digits, digits + sizeof digits, value).ptr;
-    append(std::string_view(digits, static_cast<std::size_t>(end - digits)));
+    template <std::integral T>
+    explicit Part(T value) : magnitude(static_cast<std::uint64_t>(value)), is_number(true) {
+      if constexpr (std::is_signed_v<T>) {
+        if (value < 0) {
+          text = "-";
+          magnitude = 0 - magnitude;
+        }
+      }
+    }
+
+    std::string_view text;
+    std::uint64_t magnitude = 0;
+    bool is_number = false;
+  };
+
+  // Out of line, since copies of it at every check would slow down compiling.
+  __attribute__((noinline, cold)) void join(std::initializer_list<Part> parts) {
+    std::size_t length = 0;
+    for (const Part& part : parts) {
+      length += part.text.copy(text_ + length, capacity - length);
+      if (!part.is_number) continue;
+      char digits[24];
+      const char* end = std::to_chars(digits, digits + sizeof digits, part.magnitude).ptr;
+      length += std::string_view(digits, end).copy(text_ + length, capacity - length);
+    }
+    text_[length] = '\0';
   }
 
   StatusCode code_ = StatusCode::ok;
-  std::size_t length_ = 0;
   char text_[capacity + 1];
 };
 
@@ -60,9 +82,9 @@ Status invalid(const Parts&... parts) {
 }  // namespace cohort
 
 /// Returns from the calling function if the expression's Status is a failure.
-#define COHORT_DETAIL_TRY(...)                                             \
-  do {                                                                     \
+#define COHORT_DETAIL_TRY(...)                                            \
+  do {                                                                    \
     if (::cohort::Status cohort_status = (__VA_ARGS__); !cohort_status) { \
-      return cohort_status;                                                \
-    }                                                                      \
+      return cohort_status;                                               \
+    }                                                                     \
   } while (false)

@@ -1,11 +1,3 @@
-// A Problem turns tile numbers into views. It has:
-//   Params, and the view types A, B and Output
-//   Problem(params, TileShape)
-//   find(tile)        moves to a tile, or returns false if it and all later ones do not exist.
-//                     Whole waves call it, with numbers that never decrease
-//   depth()           the tile's K
-//   a(), b()          called only if depth() is not 0
-//   output()
 #pragma once
 
 #include "cohort/arch/device.hpp"

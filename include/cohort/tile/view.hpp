@@ -1,20 +1,5 @@
 // Views say where a tile's elements live and whether they exist. They never move data.
-//
-// An operand view has rows (A's M, or B's N), counted from the tile's first, and depths (K):
-//   Element, major
-//   origin(k)         a pointer, the same in all lanes, for the step that starts at depth k
-//   row(i)            what can be worked out once for each tile about row i
-//   depth(k, j)       the same, once for each step, about depth k + j
-//   locate(row, depth)
-//   rows_adjacent()   whether neighbouring rows are closer in memory than neighbouring depths
-// Unless `major` is `any`, each aligned run of 16 bytes along it is contiguous, aligned and exists
-// as a whole, and every element that exists lies less than 2 GiB after origin(k).
-//
-// An output view has the `rows` and `columns` left from the tile's corner, and:
-//   Element, is_plain   is_plain says that `apply` changes nothing
-//   vectors           whether aligned runs of 16 bytes in a row are as described above
-//   rows_adjacent()
-//   row(i), at(row, j), apply(value, row, j)
+// docs/architecture.md lists what one must have.
 #pragma once
 
 #include <cstdint>

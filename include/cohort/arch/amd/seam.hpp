@@ -50,12 +50,12 @@ inline int opaque(int value) { return value; }
 
 template <class T>
 const T& kernel_parameter(const T& declared) {
-  return declared;
+  return declared;  // NOLINT(bugprone-return-const-ref-from-parameter): never a temporary.
 }
 
 template <class T>
 const T& reread(const T& parameter) {
-  return parameter;
+  return parameter;  // NOLINT(bugprone-return-const-ref-from-parameter): never a temporary.
 }
 
 template <class T>
@@ -73,7 +73,7 @@ void shared_store(int offset, const T& value) {
 template <class T>
 T global_load(const T* address) {
   T value;
-  emulator::global_read(&value, address, sizeof(T));
+  emulator::global_read(static_cast<void*>(&value), static_cast<const void*>(address), sizeof(T));
   return value;
 }
 
