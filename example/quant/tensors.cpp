@@ -65,7 +65,7 @@ Rows q_rows(const Problem& problem) {
 }
 
 /// With no experts there is nothing to launch, but the library still checks the rest.
-const Problem& accepted(const Problem& problem) {
+Problem accepted(const Problem& problem) {
   Problem empty = problem;
   empty.experts = 0;
   support::check(quantize(empty, {}));

@@ -26,7 +26,7 @@ COHORT_DEVICE std::uint32_t narrow_to_fp8(float a, float b, float c, float d) {
       " mov.b32 %0, {low, high}; }" \
       : "=r"(codes)                 \
       : "f"(a), "f"(b), "f"(c), "f"(d))
-  if constexpr (is_e4m3(format)) {
+  if constexpr (is_e4m3(format)) {  // NOLINT(bugprone-branch-clone): the asm texts differ.
     COHORT_DETAIL_CONVERT("e4m3x2");
   } else {
     COHORT_DETAIL_CONVERT("e5m2x2");
