@@ -17,7 +17,8 @@ enum class Grouping : std::uint8_t {
   per_64,    ///< 64 of them.
   per_128,   ///< 128 of them.
   per_row,   ///< A whole row.
-  per_block  ///< 128 rows by 128 columns.
+  per_block,  ///< 128 rows by 128 columns.
+  per_matrix  ///< A whole matrix. A GEMM reads such scales; Quantize does not make them.
 };
 
 /// These are stored formats: an enumerator never changes its meaning.
@@ -50,12 +51,13 @@ inline constexpr int block_rows = 128;
 
 /// The columns of a whole group, in a matrix of `cols` columns.
 COHORT_HOST_DEVICE constexpr int group_cols(Grouping grouping, int cols) {
-  if (grouping == Grouping::per_row) return greater(cols, 1);
+  if (grouping == Grouping::per_row || grouping == Grouping::per_matrix) return greater(cols, 1);
   return grouping == Grouping::per_block ? 128 : 32 << static_cast<int>(grouping);
 }
 
 /// The rows of scales that `rows` rows of a matrix have.
 COHORT_HOST_DEVICE constexpr int scale_rows(Grouping grouping, int rows) {
+  if (grouping == Grouping::per_matrix) return 1;
   return grouping == Grouping::per_block ? (rows + block_rows - 1) / block_rows : rows;
 }
 
@@ -145,7 +147,8 @@ constexpr bool takes_scales(CodeFormat format, bool is_e8m0) {
 /// Whether elements of `format` can have such scales. `name` is the Scales argument's.
 inline Status check_scales(CodeFormat format, bool is_e8m0, Grouping grouping, ScaleLayout layout,
                            const char* name) {
-  if (grouping > Grouping::per_block) {
+  if (grouping == Grouping::per_matrix) return invalid(name, ".grouping = per_matrix: only a GEMM takes it");
+  if (grouping > Grouping::per_matrix) {
     return invalid(name, ".grouping = ", static_cast<int>(grouping), ": must be a Grouping");
   }
   if (layout > ScaleLayout::mx_n32k4) {

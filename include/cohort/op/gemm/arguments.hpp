@@ -4,9 +4,18 @@
 #include <cstdint>
 #include <span>
 
+#include "cohort/core/operands.hpp"
+#include "cohort/core/quant_recipe.hpp"
+#include "cohort/core/scales.hpp"
+
 namespace cohort {
 
-enum class Layout : std::uint8_t { row_major, column_major };
+enum class Layout : std::uint8_t {
+  row_major,
+  column_major,
+  /// For B only: what `preshuffle` writes. Its stride must be 0.
+  preshuffled
+};
 
 /// E = A x B for groups that share N and K, with the row counts on the device.
 ///
@@ -17,8 +26,8 @@ enum class Layout : std::uint8_t { row_major, column_major };
 template <class In, class Out = In, Layout a_layout = Layout::row_major,
           Layout b_layout = Layout::column_major>
 struct GroupedGemm {
-  const In* a = nullptr;
-  const In* b = nullptr;
+  const ElementOfA<In>* a = nullptr;
+  const ElementOfB<In>* b = nullptr;
   Out* e = nullptr;
   /// Device memory: the row at which each group ends, without a leading 0. An end is read as no
   /// less than those before it and no more than max_rows.
@@ -39,13 +48,68 @@ struct GroupedGemm {
   bool persistent = true;
   /// Also write zeros to E's rows from the last end to max_rows, which otherwise stay untouched.
   bool zero_unused_rows = false;
+  /// For 8- and 4-bit operands: those of A as one [max_rows, k] matrix, and those of a stack of
+  /// [n, k] weights. Grouping::per_matrix means one for each group, on both sides.
+  ScalesOf<In> a_scales;
+  ScalesOf<In> b_scales;
+};
+
+/// As GroupedGemm, but each group has room for max_rows rows, of which it uses the first few. A is
+/// [groups, max_rows, k] and E is [groups, max_rows, n], both row-major.
+template <class In, class Out = In, Layout b_layout = Layout::column_major>
+struct MaskedGemm {
+  const ElementOfA<In>* a = nullptr;
+  const ElementOfB<In>* b = nullptr;
+  Out* e = nullptr;
+  /// Device memory, one for each group. A count is read as from 0 to max_rows.
+  const std::int32_t* row_counts = nullptr;
+  std::int64_t groups = 0;
+  std::int64_t max_rows = 0;
+  std::int64_t n = 0;
+  std::int64_t k = 0;
+  std::int64_t a_stride = 0;
+  std::int64_t b_stride = 0;
+  std::int64_t e_stride = 0;
+  std::int64_t b_group_stride = 0;
+  /// A typical count, which only guides the choice of kernel; 0 means max_rows.
+  std::int64_t expected_rows = 0;
+  int kbatch = 1;
+  bool persistent = true;
+  /// Both are stacks. A's is as Quantize writes it, with the same counts as its live rows.
+  ScalesOf<In> a_scales;
+  ScalesOf<In> b_scales;
+};
+
+/// Groups that cut K, as in the gradient of expert weights. A is [m, max_depth], B is
+/// [max_depth, n], and E is [groups, m, n]. An empty group gets zeros. With the default layouts,
+/// both operands are stored a token to a row. In is f16 or bf16.
+template <class In, class Out = In, Layout a_layout = Layout::column_major,
+          Layout b_layout = Layout::row_major>
+struct RaggedKGemm {
+  const In* a = nullptr;
+  const In* b = nullptr;
+  Out* e = nullptr;
+  /// Device memory, read as GroupedGemm reads row_ends.
+  const std::int32_t* depth_ends = nullptr;
+  std::int64_t groups = 0;
+  std::int64_t m = 0;
+  std::int64_t n = 0;
+  std::int64_t max_depth = 0;
+  std::int64_t a_stride = 0;
+  std::int64_t b_stride = 0;
+  std::int64_t e_stride = 0;
+  /// Elements from one group's E to the next; 0 means that they follow each other.
+  std::int64_t e_group_stride = 0;
+  Layout e_layout = Layout::row_major;
+  int kbatch = 1;
+  bool persistent = true;
 };
 
 /// One E [m, n] = A [m, k] x B [k, n]. Strides are as in GroupedGemm.
 template <class In, class Out = In>
 struct GemmGroup {
-  const In* a = nullptr;
-  const In* b = nullptr;
+  const ElementOfA<In>* a = nullptr;
+  const ElementOfB<In>* b = nullptr;
   Out* e = nullptr;
   std::int64_t m = 0;
   std::int64_t n = 0;
@@ -53,6 +117,9 @@ struct GemmGroup {
   std::int64_t a_stride = 0;
   std::int64_t b_stride = 0;
   std::int64_t e_stride = 0;
+  /// For 8- and 4-bit operands: those of an [m, k] and an [n, k] matrix.
+  ScalesOf<In> a_scales;
+  ScalesOf<In> b_scales;
 };
 
 /// E = A x B for groups that each have their own sizes, pointers and strides.
@@ -66,7 +133,55 @@ struct GroupedGemmList {
   bool persistent = true;
 };
 
-/// Where in E a value is going. For GroupedGemm, `row` counts packed rows; for a list, the group's.
+/// A list that lies on the device, where an earlier kernel may have written it. The host cannot
+/// check it, so a group that breaks a rule or exceeds a maximum is skipped.
+template <class In, class Out = In, Layout a_layout = Layout::row_major,
+          Layout b_layout = Layout::column_major>
+struct DeviceGemmList {
+  const GemmGroup<In, Out>* groups = nullptr;
+  std::int64_t count = 0;
+  std::int64_t max_m = 0;
+  std::int64_t max_n = 0;
+  std::int64_t max_k = 0;
+  /// Device memory, optional: gets 1 for each group that is skipped, and 0 for the others.
+  std::int32_t* skipped = nullptr;
+  Layout e_layout = Layout::row_major;
+  int kbatch = 1;
+  bool persistent = true;
+};
+
+/// A GroupedGemm whose packed row i is row a_rows[i] of A. A and its scales have source_rows rows.
+/// An index outside them stands for a row of zeros.
+template <class Gemm>
+struct Gathered {
+  Gemm gemm;
+  /// Device memory, gemm.max_rows of them. Those past the last group's end are not read.
+  const std::int32_t* a_rows = nullptr;
+  std::int64_t source_rows = 0;
+};
+
+/// E = silu(A x gates) * (A x values), for any form but RaggedKGemm. `n` counts E's columns, and B
+/// has 2 n: the gates, then the values. Both products are first rounded to E's type. K is not
+/// split.
+template <class Gemm>
+struct Gated {
+  Gemm gemm;
+};
+
+/// As Gated and then Quantize, bit for bit, without writing E: gemm.e is ignored. Gemm is a
+/// GroupedGemm, Gathered or MaskedGemm, and Code is an fp8 type.
+template <class Gemm, class Code, class Scale = float>
+struct GatedQuantized {
+  Gemm gemm;
+  /// Row-major, in E's shape.
+  Code* q = nullptr;
+  /// Of groups of 32, 64 or 128, as row_major or padded_columns. Padding stays untouched.
+  Scales<Scale> scales;
+  std::int64_t q_stride = 0;
+  QuantRecipe recipe;
+};
+
+/// Where in E a value is going. For GroupedGemm, `row` counts packed rows; otherwise the group's.
 struct GemmPosition {
   int row;
   int column;

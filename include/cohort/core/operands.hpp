@@ -1,0 +1,56 @@
+// What a GEMM's `In` may be: f16, bf16, an fp8 type, std::int8_t, or one of the pairs below.
+#pragma once
+
+#include <cstdint>
+
+#include "cohort/core/scales.hpp"
+#include "cohort/core/small_float.hpp"
+
+namespace cohort {
+
+/// Two fp8 types. Like a single 8-bit type, it takes optional fp32 scales that are applied after
+/// the sum: Grouping::per_row or per_matrix.
+template <class A, class B>
+struct Mixed;
+
+/// 8-bit operands whose fp32 scales are applied to each 128-deep partial sum. Either side's may be
+/// absent, per_128, per_block, per_row or per_matrix.
+template <class A, class B = A>
+struct BlockScaled;
+
+/// fp8 or fp4x2 operands with an e8m0 scale for every 32 values, in any ScaleLayout. An fp4x2
+/// operand is contiguous along an even K, and its strides count bytes.
+template <class A, class B = A>
+struct MxScaled;
+
+namespace detail {
+
+enum class Scaling : std::uint8_t { after_sum, block, mx };
+
+template <class TypeA, class TypeB, Scaling how, class ScaleType = float>
+struct OperandPair {
+  using A = TypeA;
+  using B = TypeB;
+  using Scale = ScaleType;
+  static constexpr Scaling scaling = how;
+};
+
+template <class In>
+struct Operands : OperandPair<In, In, Scaling::after_sum> {};
+template <class A, class B>
+struct Operands<Mixed<A, B>> : OperandPair<A, B, Scaling::after_sum> {};
+template <class A, class B>
+struct Operands<BlockScaled<A, B>> : OperandPair<A, B, Scaling::block> {};
+template <class A, class B>
+struct Operands<MxScaled<A, B>> : OperandPair<A, B, Scaling::mx, e8m0> {};
+
+}  // namespace detail
+
+template <class In>
+using ElementOfA = typename detail::Operands<In>::A;
+template <class In>
+using ElementOfB = typename detail::Operands<In>::B;
+template <class In>
+using ScalesOf = Scales<const typename detail::Operands<In>::Scale>;
+
+}  // namespace cohort
