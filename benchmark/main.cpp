@@ -185,7 +185,6 @@ bool run(const support::Arguments& arguments) {
   runner.print({{"device", device}});
   benchmark::AddCustomContext("device", device);
   if (support::is_emulator()) std::cout << "These times are the CPU emulator's, not a GPU's.\n";
-  if (options.flag("floor")) runner.add_floor();
   int matched = 0;
   for (const auto& [family, entries] : workloads.items()) {
     for (const Json& workload : entries) {
@@ -200,6 +199,8 @@ bool run(const support::Arguments& arguments) {
     support::fail("-filter = ", options.string("filter"), ": must match a row of ",
                   options.string("workloads"));
   }
+  // Last: on an H100, short kernels take longer once their process has run the large copy.
+  if (options.flag("floor")) runner.add_floor();
   benchmark::RunSpecifiedBenchmarks();
   runner.print({{"done", true}});
   return runner.passed();
