@@ -1,0 +1,44 @@
+// The checks of ConvertToFnuz, and what it does to one code and one scale.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "cohort/op/weights/shuffle_map.hpp"
+
+namespace cohort::detail {
+
+template <class Ocp>
+COHORT_HOST_DEVICE constexpr std::uint32_t fnuz_bits(std::uint32_t ocp_bits) {
+  constexpr std::uint32_t largest_finite = std::is_same_v<Ocp, fp8_e4m3> ? 0x7eU : 0x7bU;
+  const std::uint32_t magnitude = ocp_bits & 0x7fU;
+  if (magnitude > largest_finite) return 0x80U;
+  return magnitude == 0 ? 0 : ocp_bits;
+}
+
+COHORT_HOST_DEVICE constexpr float doubled(float scale) { return 2 * scale; }
+
+COHORT_HOST_DEVICE constexpr e8m0 doubled(e8m0 scale) {
+  return {static_cast<std::uint8_t>(lesser(scale.bits + 1, 0xff))};
+}
+
+/// `name` is "code" or "scale".
+template <class From, class To>
+Status check_conversion(const From* from, const To* to, std::int64_t count, const char* name) {
+  COHORT_DETAIL_TRY(check_range(count, 0, max_span, name, "_count"));
+  if (count == 0) return {};
+  COHORT_DETAIL_TRY(check_pointer(from, name, "s"));
+  COHORT_DETAIL_TRY(check_pointer(to, "fnuz_", name, "s"));
+  const std::int64_t bytes = count * std::int64_t{sizeof(To)};
+  if (static_cast<const void*>(from) == to || !overlap(from, bytes, to, bytes)) return {};
+  return invalid("fnuz_", name, "s = ", reinterpret_cast<std::uintptr_t>(to), ": must equal ", name,
+                 "s or not overlap them");
+}
+
+template <class Ocp, class Scale>
+Status check_conversion(const ConvertToFnuz<Ocp, Scale>& args) {
+  COHORT_DETAIL_TRY(check_conversion(args.codes, args.fnuz_codes, args.code_count, "code"));
+  return check_conversion(args.scales, args.fnuz_scales, args.scale_count, "scale");
+}
+
+}  // namespace cohort::detail

@@ -1,0 +1,36 @@
+// Prepares weights for grouped GEMM: Preshuffle and ConvertToFnuz. Each `run` checks its arguments
+// and enqueues one kernel.
+#pragma once
+
+#include <cstdint>
+
+#include "cohort/op/weights/kernels.hpp"
+#include "cohort/preshuffle_host.hpp"
+#include "cohort/runtime/launch.hpp"
+
+namespace cohort {
+
+template <class T>
+Status run(const Preshuffle<T>& args, Stream stream = {}) {
+  using Kernel = detail::ShuffleKernel;
+  detail::ShuffleMap map;
+  Device device{};
+  COHORT_DETAIL_TRY(detail::check_preshuffle(args, map));
+  COHORT_DETAIL_TRY(current_device(device));
+  return detail::launch<Kernel>({reinterpret_cast<const std::uint8_t*>(args.weights),
+                                 reinterpret_cast<std::uint8_t*>(args.shuffled), map},
+                                Kernel::blocks(map.chunks(), device), stream);
+}
+
+template <class Ocp, class Scale>
+Status run(const ConvertToFnuz<Ocp, Scale>& args, Stream stream = {}) {
+  using Kernel = detail::FnuzKernel<Ocp, Scale>;
+  Device device{};
+  COHORT_DETAIL_TRY(detail::check_conversion(args));
+  COHORT_DETAIL_TRY(current_device(device));
+  const std::int64_t chunks = detail::ceil_div<std::int64_t>(args.code_count, detail::chunk_bytes);
+  return detail::launch<Kernel>(
+      args, Kernel::blocks(detail::greater(chunks, args.scale_count), device), stream);
+}
+
+}  // namespace cohort
