@@ -1,0 +1,78 @@
+// Scans and matches across lanes. Apart from device.hpp, so that only their users compile rocPRIM.
+#pragma once
+
+#include <cstdint>
+
+#include "cohort/arch/device.hpp"
+
+#if !COHORT_NVIDIA
+#include <rocprim/warp/warp_scan.hpp>
+#endif
+
+namespace cohort::detail {
+
+/// The sum over this lane and those below it. The whole wave calls it.
+COHORT_DEVICE int sum_through_lane(int value) {
+#if COHORT_NVIDIA
+  // CUB's scan is these same shuffles, and its header takes seconds to compile.
+  COHORT_UNROLL
+  for (int distance = 1; distance < wave_lanes(); distance *= 2) {
+    const int below = __shfl_up_sync(all_lanes, value, distance);
+    if (lane_index() >= distance) value += below;
+  }
+#else
+  using Scan = rocprim::warp_scan<int, wave_lanes()>;
+  typename Scan::storage_type unused;  // Empty for a power of two.
+  Scan().inclusive_scan(value, value, unused);
+#endif
+  return value;
+}
+
+/// A bit for each lane for which the condition holds.
+COHORT_DEVICE auto lanes_where(bool condition) {
+#if COHORT_NVIDIA
+  return __ballot_sync(all_lanes, condition);
+#elif defined(__gfx1250__)
+  return __builtin_amdgcn_ballot_w32(condition);
+#else
+  return __builtin_amdgcn_ballot_w64(condition);
+#endif
+}
+
+COHORT_DEVICE int count_bits(std::uint64_t mask) {
+#if COHORT_NVIDIA
+  return __popcll(mask);
+#else
+  return __builtin_popcountll(mask);
+#endif
+}
+
+/// Of the lanes that share a key, how many lie below this one, and how many there are.
+struct LaneMatch {
+  int below;
+  int count;
+};
+
+/// The whole wave calls it. Only the key's low `bits` count, and only lanes that have one.
+COHORT_DEVICE LaneMatch match_lanes(bool has_key, int key, int bits) {
+  auto same = lanes_where(has_key);
+  for (int bit = 0; bit < bits; ++bit) {
+    const bool is_set = ((key >> bit) & 1) != 0;
+    const auto set = lanes_where(is_set);
+    same &= is_set ? set : ~set;
+  }
+  return {count_bits(same & ((decltype(same){1} << lane_index()) - 1)), count_bits(same)};
+}
+
+/// Orders the accesses of a wave's lanes to shared memory.
+COHORT_DEVICE void order_lanes() {
+#if COHORT_NVIDIA
+  wave_barrier();
+#else
+  compiler_barrier();
+  __builtin_amdgcn_wave_barrier();
+  compiler_barrier();
+#endif
+}
+
+}  // namespace cohort::detail

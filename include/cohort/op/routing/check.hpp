@@ -1,0 +1,62 @@
+// Checks the arguments of Route and Combine. Plain C++.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "cohort/core/checks.hpp"
+#include "cohort/core/half.hpp"
+#include "cohort/op/routing/arguments.hpp"
+
+namespace cohort::detail {
+
+inline Status check_slots(std::int64_t tokens, std::int64_t top_k) {
+  COHORT_DETAIL_TRY(check_extent(tokens, "tokens"));
+  COHORT_DETAIL_TRY(check_extent(top_k, "top_k"));
+  return check_extent(tokens * top_k, "tokens x top_k");
+}
+
+/// Looks at no pointer.
+template <class Id>
+Status check_route_sizes(const Route<Id>& args) {
+  static_assert(std::is_integral_v<Id> && std::is_signed_v<Id> && sizeof(Id) >= 4);
+  COHORT_DETAIL_TRY(check_slots(args.tokens, args.top_k));
+  return check_extent(args.experts, "experts");
+}
+
+template <class Id>
+Status check_route(const Route<Id>& args) {
+  COHORT_DETAIL_TRY(check_route_sizes(args));
+  if (args.experts != 0) COHORT_DETAIL_TRY(check_pointer(args.row_ends, "row_ends"));
+  if (args.tokens * args.top_k == 0) return {};
+  COHORT_DETAIL_TRY(check_pointer(args.expert_ids, "expert_ids"));
+  COHORT_DETAIL_TRY(check_pointer(args.a_rows, "a_rows"));
+  return check_pointer(args.slot_rows, "slot_rows");
+}
+
+template <class T>
+Status check_combined_rows(const T* data, std::int64_t rows, std::int64_t n, std::int64_t stride,
+                           const char* name) {
+  static_assert(std::is_same_v<T, f16> || std::is_same_v<T, bf16> || std::is_same_v<T, float>);
+  COHORT_DETAIL_TRY(check_pointer(data, name));
+  if (stride < 0 || (stride != 0 && stride < n && rows > 1)) {
+    return invalid(name, "_stride = ", stride, ": must be 0 (packed) or at least n = ", n);
+  }
+  return check_span(stride == 0 ? n : stride, rows, name, "_stride");
+}
+
+template <class In, class Out>
+Status check_combine(const Combine<In, Out>& args) {
+  COHORT_DETAIL_TRY(check_slots(args.tokens, args.top_k));
+  COHORT_DETAIL_TRY(check_extent(args.max_rows, "max_rows"));
+  COHORT_DETAIL_TRY(check_extent(args.n, "n"));
+  if (args.tokens == 0 || args.n == 0) return {};
+  COHORT_DETAIL_TRY(check_combined_rows(args.y, args.tokens, args.n, args.y_stride, "y"));
+  if (args.top_k == 0) return {};
+  COHORT_DETAIL_TRY(check_pointer(args.slot_rows, "slot_rows"));
+  if (args.weights != nullptr) COHORT_DETAIL_TRY(check_pointer(args.weights, "weights"));
+  if (args.max_rows == 0) return {};
+  return check_combined_rows(args.e, args.max_rows, args.n, args.e_stride, "e");
+}
+
+}  // namespace cohort::detail
