@@ -46,6 +46,8 @@ struct Case {
   std::function<std::unique_ptr<DataSet>(std::uint64_t seed)> make_set;
   /// Runs a pinned case even without -config.
   bool always_runs = false;
+  /// The type of the dense product whose rate the floor takes: bf16 or fp8.
+  std::string floor_dtype = "bf16";
 };
 
 /// The cases of one entry of the workloads file. It must not allocate on the device.

@@ -93,6 +93,7 @@ class Runner {
                   {"sets", measured.sets},
                   {"plan", measured.plan},
                   {"flop", benchmark.flop},
+                  {"floor_dtype", benchmark.floor_dtype},
                   {"bytes", benchmark.bytes}};
     });
   }
@@ -105,12 +106,14 @@ class Runner {
       return Json{{"bytes_per_second", bandwidth}};
     });
     const int size = support::is_emulator() ? 64 : 8192;
-    const Json dense{{"name", "floor.dense"},
-                     {"dtype", "bf16"},
-                     {"M", Json::array({size})},
-                     {"N", size},
-                     {"K", size}};
-    add("floor", dense, cases_of("grouped_gemm", dense).front());
+    for (const std::string dtype : {"bf16", "fp8"}) {
+      const Json dense{{"name", "floor.dense_" + dtype},
+                       {"dtype", dtype},
+                       {"M", Json::array({size})},
+                       {"N", size},
+                       {"K", size}};
+      add("floor", dense, cases_of("grouped_gemm", dense).front());
+    }
   }
 
   void print(const Json& line) const {

@@ -21,8 +21,9 @@ class Report:
     device: str = ""
     rows: dict[str, Row] = field(default_factory=dict)
     copy_bytes_per_second: float | None = None
-    dense_flop_per_second: float | None = None
-    dense_source: str = ""
+    # For each type, the rate of a dense product and whose it is.
+    flop_per_second: dict[str, float] = field(default_factory=dict)
+    dense_sources: dict[str, str] = field(default_factory=dict)
     left_out: dict[str, list[str]] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -41,7 +42,7 @@ class Report:
         elif name == "floor.copy":
             self.copy_bytes_per_second = record["bytes_per_second"]
         elif record["family"] == "floor":
-            self._set_dense(record["flop"] / record["us"] * 1e6, "cohort")
+            self._set_dense(record["floor_dtype"], record["flop"] / record["us"] * 1e6, "cohort")
         elif not pinned:
             self.rows[name] = Row(record)
         elif name in self.rows:
@@ -53,16 +54,16 @@ class Report:
         if "error" in record:
             self.notes.append(f"{record['row']}: {record.get('peer', 'a peer')}: {record['error']}")
         elif "flop_per_second" in record:
-            self._set_dense(record["flop_per_second"], record["peer"])
+            self._set_dense(record["floor_dtype"], record["flop_per_second"], record["peer"])
         else:
             self.rows[record["row"]].peers[record["peer"]] = record["us"]
 
-    def _set_dense(self, flop_per_second: float, source: str) -> None:
-        self.dense_flop_per_second, self.dense_source = flop_per_second, source
+    def _set_dense(self, dtype: str, flop_per_second: float, source: str) -> None:
+        self.flop_per_second[dtype], self.dense_sources[dtype] = flop_per_second, source
 
     def _floor_us(self, measured: Record) -> float | None:
         limits = (
-            (measured["flop"], self.dense_flop_per_second),
+            (measured["flop"], self.flop_per_second.get(measured.get("floor_dtype", "bf16"))),
             (measured["bytes"], self.copy_bytes_per_second),
         )
         return max((1e6 * amount / rate for amount, rate in limits if rate), default=None)
@@ -86,7 +87,8 @@ class Report:
             "device": self.device,
             "commit": self.commit,
             "copy_bytes_per_second": self.copy_bytes_per_second,
-            "dense_flop_per_second": self.dense_flop_per_second,
+            "dense_flop_per_second": self.flop_per_second.get("bf16"),
+            "dense_fp8_flop_per_second": self.flop_per_second.get("fp8"),
             "rows": [self._summary(name) for name in self.rows],
             "failures": self.failures,
         }
@@ -98,9 +100,9 @@ class Report:
             lines.append("These times are the CPU emulator's, not a GPU's.")
         if self.copy_bytes_per_second:
             lines.append(f"Floor: copy at {self.copy_bytes_per_second / 1e12:.3g} TB/s")
-        if self.dense_flop_per_second:
-            rate = self.dense_flop_per_second / 1e12
-            lines.append(f"Floor: dense bf16 product at {rate:.3g} TFLOP/s, by {self.dense_source}")
+        for dtype, source in self.dense_sources.items():
+            rate = self.flop_per_second[dtype] / 1e12
+            lines.append(f"Floor: dense {dtype} product at {rate:.4g} TFLOP/s, by {source}")
         lines.append("Times are in microseconds. A ratio is cohort's speed over the other's.")
         families: dict[str, list[Record]] = {}
         for name, row in self.rows.items():

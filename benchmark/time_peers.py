@@ -22,8 +22,17 @@ def first_line(error: Exception) -> str:
 def time_dense_product() -> None:
     size = 8192
     a, b = (random_tensor((size, size), "bf16") for _ in range(2))
-    us = graph_us([lambda: a @ b.T] * 2)
-    emit({"row": "floor.dense", "peer": "cuBLAS", "flop_per_second": 2e6 * size**3 / us})
+    a8, b8 = (random_tensor((size, size), "fp8") for _ in range(2))
+    one = torch.ones((), device="cuda")
+    products = {
+        "bf16": lambda: a @ b.T,
+        "fp8": lambda: torch._scaled_mm(a8, b8.T, one, one, out_dtype=torch.bfloat16),
+    }
+    for dtype, product in products.items():
+        rate = 2e6 * size**3 / graph_us([product] * 2)
+        emit(
+            {"row": "floor.dense", "peer": "cuBLAS", "floor_dtype": dtype, "flop_per_second": rate}
+        )
 
 
 def time_row(family: str, row: Row) -> None:

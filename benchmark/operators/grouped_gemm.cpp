@@ -1,5 +1,7 @@
-// Entries have dtype, M (a list) and N and K: lists for the list form, scalars for ragged M.
-// They may also set kbatch and persistent.
+// The entries of grouped_gemm, whose keys docs/benchmarking.md describes.
+#include <algorithm>
+#include <map>
+
 #include "benchmark/case.hpp"
 #include "grouped_gemm/operands.hpp"
 #include "grouped_gemm/reference.hpp"
@@ -9,7 +11,9 @@
 namespace cohort::bench {
 namespace {
 
+using example::GemmMode;
 using example::GemmProblem;
+using support::ElementType;
 
 class GemmSet : public DataSet {
  public:
@@ -39,22 +43,69 @@ class GemmSet : public DataSet {
   support::DeviceBuffer workspace_;
 };
 
-GemmProblem problem_of(const Json& workload) {
-  const auto dtype = workload.at("dtype").get<std::string>();
-  if (dtype != "fp16" && dtype != "bf16") throw Unsupported("cohort has no GEMM for " + dtype);
-  const bool is_ragged = workload.at("N").is_number() && workload.at("K").is_number();
-  GemmProblem problem{
-      .mode = is_ragged ? example::GemmMode::ragged_m : example::GemmMode::list,
-      .kind = {dtype == "fp16" ? support::ElementType::f16 : support::ElementType::bf16},
-      .kbatch = workload.value("kbatch", 1),
-      .persistent = workload.value("persistent", true)};
+GemmMode mode_of(const Json& workload) {
+  if (workload.at("M").is_number()) return GemmMode::ragged_k;
+  if (!workload.at("N").is_number() || !workload.at("K").is_number()) return GemmMode::list;
+  return workload.contains("max_rows") ? GemmMode::masked : GemmMode::ragged_m;
+}
 
-  const std::size_t groups = workload.at("M").size();
-  if (groups == 0) support::fail("M = []: must have an entry for each group");
+void read_fp8(const Json& workload, GemmProblem& problem) {
+  const std::string scaling = workload.value("scaling", "none");
+  example::Codes codes;
+  if (scaling == "rowcol") {
+    problem.a_scales = problem.b_scales = {Grouping::per_row};
+  } else if (scaling == "block") {
+    const std::map<std::string, ScaleLayout> layouts{{"row", ScaleLayout::row_major},
+                                                     {"transposed", ScaleLayout::transposed},
+                                                     {"padded", ScaleLayout::padded_columns}};
+    const std::string layout = workload.value("scale_layout", "row");
+    if (!layouts.contains(layout)) {
+      support::fail("scale_layout = ", layout, ": must be row, transposed or padded");
+    }
+    codes.scaling = example::Scaling::block;
+    problem.a_scales = {Grouping::per_128, layouts.at(layout)};
+    problem.b_scales = {Grouping::per_block};
+  } else if (scaling != "none") {
+    support::fail("scaling = ", scaling, ": must be none, rowcol or block");
+  }
+  problem.kind = example::native_kind(codes, ElementType::bf16);
+}
+
+void read_kind(const Json& workload, GemmProblem& problem) {
+  const auto dtype = workload.at("dtype").get<std::string>();
+  if (dtype == "fp8") {
+    read_fp8(workload, problem);
+  } else if (dtype == "fp16" || dtype == "bf16") {
+    problem.kind = {dtype == "fp16" ? ElementType::f16 : ElementType::bf16};
+  } else {
+    throw Unsupported("the benchmark has no GEMM for " + dtype);
+  }
+  if (problem.mode == GemmMode::ragged_k) {
+    problem.kind.a_layout = Layout::column_major;
+    problem.kind.b_layout = Layout::row_major;
+  }
+  if (std::ranges::count(example::compiled_gemm_kinds(), problem.kind) == 0) {
+    throw Unsupported("the benchmark has no GEMM for " + describe(problem.kind));
+  }
+}
+
+GemmProblem problem_of(const Json& workload) {
+  GemmProblem problem{.mode = mode_of(workload),
+                      .kbatch = workload.value("kbatch", 1),
+                      .persistent = workload.value("persistent", true)};
+  read_kind(workload, problem);
+
+  const char* counted = problem.mode == GemmMode::ragged_k ? "K" : "M";
+  const std::size_t groups = workload.at(counted).size();
+  if (groups == 0) support::fail(counted, " = []: must have an entry for each group");
+  if (problem.mode == GemmMode::ragged_k && !workload.at("N").is_number()) {
+    support::fail("N = ", workload.at("N"), ": must be a number, since M is");
+  }
   const auto size = [&](const char* key, std::size_t group) {
     const Json& sizes = workload.at(key);
     if (sizes.is_array() && sizes.size() != groups) {
-      support::fail(key, " has ", sizes.size(), " entries: must have as many as M, ", groups);
+      support::fail(key, " has ", sizes.size(), " entries: must have as many as ", counted, ", ",
+                    groups);
     }
     const Json& value = sizes.is_array() ? sizes[group] : sizes;
     if (!value.is_number_integer() || value < 0 || value > example::max_size) {
@@ -64,6 +115,13 @@ GemmProblem problem_of(const Json& workload) {
   };
   for (std::size_t i = 0; i < groups; ++i) {
     problem.groups.push_back({size("M", i), size("N", i), size("K", i)});
+  }
+  if (problem.mode == GemmMode::masked) {
+    const std::int64_t largest = problem.stored_shape(0).m;
+    problem.unused_rows = size("max_rows", 0) - largest;
+    if (problem.unused_rows < 0) {
+      support::fail("max_rows = ", workload.at("max_rows"), ": must be at least ", largest);
+    }
   }
   return problem;
 }
@@ -76,13 +134,17 @@ std::vector<Case> cases_of(const Json& workload) {
 
   std::vector<Case> cases;
   const auto add = [&](const std::string& pinned) {
-    cases.push_back({workload.at("name").get<std::string>(), pinned, 2 * live.multiply_adds(),
-                     live.element_bytes(), [problem](std::uint64_t seed) {
-                       return std::make_unique<GemmSet>(problem, seed);
-                     }});
+    cases.push_back(
+        {.row = workload.at("name").get<std::string>(),
+         .pinned = pinned,
+         .flop = 2 * live.multiply_adds(),
+         .bytes = live.element_bytes(),
+         .make_set =
+             [problem](std::uint64_t seed) { return std::make_unique<GemmSet>(problem, seed); },
+         .floor_dtype = problem.kind.codes ? "fp8" : "bf16"});
   };
   add("");
-  for (const Config& config : example::device_gemm_configs()) {
+  for (const Config& config : example::device_gemm_configs(problem.kind)) {
     problem.config = config;
     add(support::describe(config));
   }

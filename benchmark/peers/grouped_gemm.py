@@ -1,4 +1,4 @@
-"""cuBLAS once a group, cuBLAS's grouped call, and PyTorch's grouped product."""
+"""cuBLAS once a group, cuBLAS's grouped call, and PyTorch's grouped and scaled products."""
 
 import ctypes
 import itertools
@@ -12,6 +12,15 @@ from peers.timing import Peers, Row, Tensor, graph_us, median_us, random_tensor
 
 CUBLAS_OP_N, CUBLAS_OP_T, CUBLAS_COMPUTE_32F = 0, 1, 68
 CUDA_DATA_TYPES = {torch.float16: 2, torch.bfloat16: 14}
+SCALE_BLOCK = 128
+
+
+def _ends(sizes: Sequence[int]) -> Tensor:
+    return torch.tensor(list(itertools.accumulate(sizes)), device="cuda", dtype=torch.int32)
+
+
+def _scales(*shape: int) -> Tensor:
+    return torch.rand(shape, device="cuda") + 0.5
 
 
 class Operands:
@@ -23,8 +32,7 @@ class Operands:
         if self.is_ragged:
             self.packed_a = random_tensor((sum(ms), k), dtype)
             self.stacked_b = random_tensor((len(ms), n, k), dtype)
-            ends = list(itertools.accumulate(ms))
-            self.row_ends = torch.tensor(ends, device="cuda", dtype=torch.int32)
+            self.row_ends = _ends(ms)
             pairs = list(zip(self.packed_a.split(ms), self.stacked_b.unbind(), strict=True))
         else:
             ns, ks = ([size] * len(ms) if isinstance(size, int) else size for size in (n, k))
@@ -39,6 +47,58 @@ class Operands:
 
     def grouped_product(self) -> Tensor:
         return torch._grouped_mm(self.packed_a, self.stacked_b.mT, self.row_ends)
+
+
+class Fp8Operands:
+    """`calls` has the arguments of torch._scaled_mm for each group that has rows."""
+
+    def __init__(self, workload: dict[str, Any]) -> None:
+        scaling = workload.get("scaling", "none")
+        if scaling == "block":
+            # cuBLASLt's block scaling takes rows in fours.
+            workload = workload | {"M": [-(-rows // 4) * 4 for rows in workload["M"]]}
+        self.codes = Operands(workload)
+        self.calls = [(a, b.T, *self._group_scales(scaling, a, b)) for a, b in self.codes.pairs]
+        self.has_grouped_form = self.codes.is_ragged and scaling == "rowcol"
+        if self.has_grouped_form:
+            self.row_scales = _scales(sum(workload["M"]))
+            self.column_scales = _scales(len(workload["M"]), workload["N"])
+
+    @staticmethod
+    def _group_scales(scaling: str, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+        if scaling == "block":
+            n_blocks, k_blocks = (-(-size // SCALE_BLOCK) for size in b.shape)
+            return _scales(k_blocks, len(a)).T, _scales(n_blocks, k_blocks).T
+        if scaling == "rowcol":
+            return _scales(len(a), 1), _scales(1, len(b))
+        return _scales(), _scales()
+
+    def product_by_group(self) -> list[Tensor]:
+        return [torch._scaled_mm(*call, out_dtype=torch.bfloat16) for call in self.calls]
+
+    def grouped_product(self) -> Tensor:
+        a, b = self.codes.packed_a, self.codes.stacked_b.mT
+        return torch._scaled_grouped_mm(
+            a, b, self.row_scales, self.column_scales, self.codes.row_ends, out_dtype=torch.bfloat16
+        )
+
+
+class RaggedKOperands:
+    """Both operands are stored a token to a row, as in the gradient of expert weights."""
+
+    def __init__(self, workload: dict[str, Any]) -> None:
+        ks = workload["K"]
+        self.a, self.b = (
+            random_tensor((sum(ks), workload[key]), workload["dtype"]) for key in "MN"
+        )
+        self.depth_ends = _ends(ks)
+        self.pairs = list(zip(self.a.split(ks), self.b.split(ks), strict=True))
+
+    def product_by_group(self) -> list[Tensor]:
+        return [a.T @ b for a, b in self.pairs]
+
+    def grouped_product(self) -> Tensor:
+        return torch._grouped_mm(self.a.T, self.b, self.depth_ends)
 
 
 def _array(element: Any, values: Sequence[float]) -> Any:
@@ -81,7 +141,29 @@ def _cublas_grouped_us(operands: Operands) -> float:
     return us
 
 
+def _fp8_peers(row: Row) -> Peers:
+    sets = [Fp8Operands(row.workload) for _ in range(row.sets)]
+    found: Peers = {"scaled_mm_loop": partial(graph_us, [each.product_by_group for each in sets])}
+    if sets[0].has_grouped_form:
+        found["torch_scaled_grouped_mm"] = partial(
+            graph_us, [each.grouped_product for each in sets]
+        )
+    return found
+
+
+def _ragged_k_peers(row: Row) -> Peers:
+    sets = [RaggedKOperands(row.workload) for _ in range(row.sets)]
+    return {
+        "cublas_loop": partial(graph_us, [each.product_by_group for each in sets]),
+        "torch_grouped_mm": partial(graph_us, [each.grouped_product for each in sets]),
+    }
+
+
 def peers(row: Row) -> Peers:
+    if row.workload["dtype"] == "fp8":
+        return _fp8_peers(row)
+    if isinstance(row.workload["M"], int):
+        return _ragged_k_peers(row)
     sets = [Operands(row.workload) for _ in range(row.sets)]
     found: Peers = {"cublas_loop": partial(graph_us, [each.product_by_group for each in sets])}
     if sets[0].is_ragged:

@@ -25,6 +25,8 @@ class Row:
 
 
 def random_tensor(shape: Sequence[int], dtype: str) -> Tensor:
+    if dtype == "fp8":
+        return random_tensor(shape, "bf16").to(torch.float8_e4m3fn)
     return torch.randn(tuple(shape), device="cuda", dtype=DTYPES[dtype])
 
 

@@ -1,6 +1,7 @@
 # The set-up and the reference, which the tests and the benchmark also use.
-cohort_add_library(cohort_gemm_support call.cpp operands.cpp problem.cpp reference.cpp)
-target_link_libraries(cohort_gemm_support PUBLIC cohort_support)
+cohort_add_library(cohort_gemm_support
+  call.cpp input.cpp kind.cpp operands.cpp problem.cpp reference.cpp scales.cpp)
+target_link_libraries(cohort_gemm_support PUBLIC cohort_quant_reference)
 
 # Instances register themselves, so they are objects, and a program links those that it needs.
 function(add_gemm_instances name)

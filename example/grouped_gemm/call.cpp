@@ -14,16 +14,13 @@ std::vector<GemmInstance>& instances() {
 }
 
 const GemmInstance& instance_for(const GemmKind& kind) {
+  const auto found = std::ranges::find(instances(), kind, &GemmInstance::kind);
+  if (found != instances().end()) return *found;
   std::string compiled;
-  for (const GemmInstance& instance : instances()) {
-    if (instance.kind == kind) return instance;
-    compiled += ' ' + describe(instance.kind);
-  }
+  for (const GemmKind& other : device_gemm_kinds()) compiled += ' ' + describe(other);
   support::fail("input type, output type and layouts of A and B = ", describe(kind),
                 ": must be one of those in this program:", compiled);
 }
-
-char letter(Layout layout) { return layout == Layout::row_major ? 'R' : 'C'; }
 
 }  // namespace
 
@@ -47,16 +44,21 @@ std::vector<GemmKind> compiled_gemm_kinds() {
   return kinds;
 }
 
-std::vector<Config> device_gemm_configs() {
-  const Target target = support::device_info().target;
-  std::vector<Config> configs = compiled_gemm_configs();
-  std::erase_if(configs, [&](const Config& config) { return config.target != target; });
-  return configs;
+std::vector<GemmKind> device_gemm_kinds() {
+  std::vector<GemmKind> kinds = compiled_gemm_kinds();
+  std::erase_if(kinds, [](const GemmKind& kind) { return !device_has_formats(kind); });
+  return kinds;
 }
 
-std::string describe(const GemmKind& kind) {
-  return support::text(name(kind.in), '_', name(kind.out), '_', letter(kind.a_layout),
-                       letter(kind.b_layout));
+std::vector<Config> compiled_gemm_configs(const GemmKind& kind) {
+  return instance_for(kind).configs();
+}
+
+std::vector<Config> device_gemm_configs(const GemmKind& kind) {
+  const Target target = support::device_info().target;
+  std::vector<Config> configs = compiled_gemm_configs(kind);
+  std::erase_if(configs, [&](const Config& config) { return config.target != target; });
+  return configs;
 }
 
 }  // namespace cohort::example

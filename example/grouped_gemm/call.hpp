@@ -2,9 +2,8 @@
 // compiled once, in instances/, for the program, the tests and the benchmark.
 #pragma once
 
-#include <compare>
+#include <array>
 #include <optional>
-#include <string>
 #include <variant>
 #include <vector>
 
@@ -13,22 +12,16 @@
 #include "cohort/core/status.hpp"
 #include "cohort/core/workspace.hpp"
 #include "cohort/op/gemm/arguments.hpp"
+#include "cohort/op/gemm/d_tensor.hpp"
+#include "grouped_gemm/kind.hpp"
 #include "support/device.hpp"
-#include "support/element.hpp"
 
 namespace cohort::example {
 
-/// The template arguments of GroupedGemm and GroupedGemmList.
-struct GemmKind {
-  support::ElementType in = support::ElementType::f16;
-  support::ElementType out = in;
-  Layout a_layout = Layout::row_major;
-  Layout b_layout = Layout::column_major;
-
-  friend auto operator<=>(const GemmKind&, const GemmKind&) = default;
-};
-
 using RaggedArguments = GroupedGemm<void>;
+using MaskedArguments = MaskedGemm<void>;
+using RaggedKArguments = RaggedKGemm<void>;
+using DeviceListArguments = DeviceGemmList<void>;
 
 /// A GroupedGemmList that owns its groups.
 struct ListArguments {
@@ -40,23 +33,26 @@ struct ListArguments {
 
 struct GemmCall {
   GemmKind kind;
-  std::variant<RaggedArguments, ListArguments> arguments;
+  std::variant<RaggedArguments, ListArguments, MaskedArguments, RaggedKArguments,
+               DeviceListArguments>
+      arguments;
   /// Pins one of compiled_gemm_configs().
   std::optional<Config> config;
+  /// For GemmKind::multiplies_by_ds.
+  std::array<DTensorList<void>, 2> ds{};
 
-  // These throw Error if the kind or the configuration is not compiled.
+  // These throw Error if the kind, the form or the configuration is not compiled.
   Status plan(Plan& out) const;
   [[nodiscard]] std::size_t workspace_bytes() const;
   Status run(Workspace workspace, const support::DeviceStream& stream) const;
 };
 
 std::vector<GemmKind> compiled_gemm_kinds();
+/// Those whose formats the current device has.
+std::vector<GemmKind> device_gemm_kinds();
 /// The default configurations of every target in this build.
-std::vector<Config> compiled_gemm_configs();
+std::vector<Config> compiled_gemm_configs(const GemmKind& kind = {});
 /// Those of compiled_gemm_configs() that are for the current device.
-std::vector<Config> device_gemm_configs();
-
-/// Such as "bf16_fp32_RC".
-std::string describe(const GemmKind& kind);
+std::vector<Config> device_gemm_configs(const GemmKind& kind = {});
 
 }  // namespace cohort::example

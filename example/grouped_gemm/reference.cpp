@@ -11,7 +11,6 @@ namespace cohort::example {
 namespace {
 
 using support::DeviceMatrix;
-using Indices = std::vector<std::int64_t>;
 
 Indices sample(std::int64_t extent, std::int64_t spacing, support::Random& random) {
   Indices indices;
@@ -22,34 +21,46 @@ Indices sample(std::int64_t extent, std::int64_t spacing, support::Random& rando
   return indices;
 }
 
-std::vector<double> download_rows(const DeviceMatrix& matrix, const Indices& rows) {
-  if (std::ssize(rows) == matrix.rows) return matrix.download();
-  std::vector<double> values;
-  values.reserve(rows.size() * matrix.columns);
-  for (const std::int64_t row : rows) {
-    const std::vector<double> line = matrix.slice_rows(row, 1).download();
-    values.insert(values.end(), line.begin(), line.end());
-  }
-  return values;
+/// An fp8 instruction of sm_90 truncates what it adds to 13 bits below the leading bit of the sum,
+/// and cohort starts a new sum after 128 terms. Errors of mixed sign stay within a few such bits of
+/// the terms' magnitude; where the terms have one sign, each loses half a bit of its partial sum.
+double hopper_fp8_error(const support::ReferenceSum& sum) {
+  const auto partial_terms = static_cast<double>(std::min<std::int64_t>(sum.terms, 128));
+  return 0x1p-13 * ((8 * sum.magnitude) + (partial_terms / 2 * std::abs(sum.value)));
 }
 
-void verify_group(const GemmOperands& operands, int group, std::int64_t spacing,
+bool sums_as_hopper_fp8(const GemmKind& kind) {
+  return kind.codes && kind.codes->a != CodeType::int8 &&
+         support::device_info().target == Target::sm_90;
+}
+
+void multiply(support::ReferenceSum& sum, double factor) {
+  sum.value *= factor;
+  sum.magnitude *= std::abs(factor);
+  sum.extra_error *= std::abs(factor);
+}
+
+void verify_group(const GemmOperands& operands, int group, std::int64_t spacing, bool is_hopper_fp8,
                   const ReferenceEpilogue& epilogue, Verification& verification) {
   const DeviceMatrix& e = operands.e.groups[group];
   if (e.empty()) return;
   support::Random random(group);
   const Indices rows = sample(e.rows, spacing, random);
   const Indices columns = sample(e.columns, spacing, random);
-  const std::int64_t k = operands.a.groups[group].columns;
-  const std::vector<double> a_rows = download_rows(operands.a.groups[group], rows);
-  const std::vector<double> b_columns =
-      download_rows(operands.b.groups[group].transposed(), columns);
+  const std::int64_t k = operands.a_inputs[group].depth;
+  const std::vector<double> a_rows = operands.a_inputs[group].download(rows);
+  const std::vector<double> b_columns = operands.b_inputs[group].download(columns);
+  std::vector<std::vector<double>> d_rows;
+  d_rows.reserve(operands.ds.size());
+  for (const GemmOperand& d : operands.ds) d_rows.push_back(download_rows(d.groups[group], rows));
   const std::vector<double> e_rows = download_rows(e, rows);
 
   for (std::int64_t i = 0; i < std::ssize(rows); ++i) {
     for (std::int64_t j = 0; j < std::ssize(columns); ++j) {
       support::ReferenceSum sum;
       for (std::int64_t p = 0; p < k; ++p) sum.add(a_rows[(i * k) + p] * b_columns[(j * k) + p]);
+      if (is_hopper_fp8) sum.extra_error = hopper_fp8_error(sum);
+      for (const std::vector<double>& d : d_rows) multiply(sum, d[(i * e.columns) + columns[j]]);
       if (epilogue) epilogue(sum, {static_cast<int>(rows[i]), static_cast<int>(columns[j]), group});
 
       const double result = e_rows[(i * e.columns) + columns[j]];
@@ -87,8 +98,9 @@ std::int64_t affordable_spacing(const GemmProblem& problem) {
 Verification verify(const GemmOperands& operands, std::int64_t spacing,
                     const ReferenceEpilogue& epilogue) {
   Verification verification;
+  const bool is_hopper_fp8 = sums_as_hopper_fp8(operands.call.kind);
   for (int group = 0; group < std::ssize(operands.e.groups); ++group) {
-    verify_group(operands, group, spacing, epilogue, verification);
+    verify_group(operands, group, spacing, is_hopper_fp8, epilogue, verification);
   }
   return verification;
 }

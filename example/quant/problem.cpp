@@ -7,6 +7,11 @@
 
 namespace cohort::quant {
 
+const char* name(CodeType type) {
+  constexpr const char* names[] = {"fp8", "bf8", "fp8_fnuz", "bf8_fnuz", "int8", "fp4"};
+  return names[static_cast<int>(type)];
+}
+
 std::int64_t Problem::live_rows(std::int64_t expert) const {
   if (live_counts.empty()) return rows;
   return std::clamp<std::int64_t>(std::int64_t{live_counts[expert]} * live_factor, 0, rows);
@@ -25,15 +30,14 @@ double Problem::traffic() const {
 }
 
 std::string Problem::describe() const {
-  constexpr const char* codes[] = {"fp8", "bf8", "fp8_fnuz", "bf8_fnuz", "int8", "fp4"};
   constexpr const char* groups[] = {"32", "64", "128", "row", "block"};
   constexpr const char* layouts[] = {"row", "transposed", "padded", "mx_shuffled", "mx_n32k4"};
   constexpr const char* roundings[] = {"down", "up", "even", "ceil"};
-  std::string line = support::text("-rows=", rows, " -cols=", cols, " -prec=", name(type),
-                                   " -out=", codes[static_cast<int>(code)],
-                                   " -group=", groups[static_cast<int>(grouping)],
-                                   " -scale=", scale == ScaleKind::fp32 ? "fp32" : "e8m0",
-                                   " -scale_layout=", layouts[static_cast<int>(layout)]);
+  std::string line =
+      support::text("-rows=", rows, " -cols=", cols, " -prec=", name(type), " -out=", name(code),
+                    " -group=", groups[static_cast<int>(grouping)],
+                    " -scale=", scale == ScaleKind::fp32 ? "fp32" : "e8m0",
+                    " -scale_layout=", layouts[static_cast<int>(layout)]);
   const auto add_if = [&line](bool condition, const char* key, const auto& value) {
     if (condition) line += support::text(" -", key, '=', value);
   };

@@ -14,6 +14,8 @@ namespace cohort::quant {
 enum class CodeType : std::uint8_t { fp8, bf8, fp8_fnuz, bf8_fnuz, int8, fp4 };
 enum class ScaleKind : std::uint8_t { fp32, e8m0 };
 
+const char* name(CodeType type);
+
 /// The fields are those of cohort::Quantize, with host values in place of device pointers.
 struct Problem {
   std::int64_t rows = 0;

@@ -19,8 +19,11 @@ struct Format {
 };
 
 constexpr Format format_of(ElementType type) {
-  constexpr std::array<Format, 4> formats{
-      {{"fp16", 2, 10, -14}, {"bf16", 2, 7, -126}, {"fp32", 4, 23, -126}, {"fp64", 8, 52, -1022}}};
+  constexpr std::array<Format, 5> formats{{{"fp16", 2, 10, -14},
+                                           {"bf16", 2, 7, -126},
+                                           {"fp32", 4, 23, -126},
+                                           {"fp64", 8, 52, -1022},
+                                           {"byte", 1, 7, 7}}};
   return formats.at(static_cast<std::size_t>(type));
 }
 
@@ -87,13 +90,16 @@ double least_subnormal(ElementType type) {
 }
 
 double load(ElementType type, const std::byte* element) {
+  if (type == ElementType::byte) return get<std::uint8_t>(element);
   if (type == ElementType::f64) return get<double>(element);
   if (type == ElementType::f32) return get<float>(element);
   return decode_half(format_of(type), get<std::uint16_t>(element));
 }
 
 void store(ElementType type, double value, std::byte* element) {
-  if (type == ElementType::f64) {
+  if (type == ElementType::byte) {
+    put(static_cast<std::uint8_t>(value), element);
+  } else if (type == ElementType::f64) {
     put(value, element);
   } else if (type == ElementType::f32) {
     put(static_cast<float>(value), element);

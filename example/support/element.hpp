@@ -10,7 +10,8 @@
 
 namespace cohort::support {
 
-enum class ElementType : std::uint8_t { f16, bf16, f32, f64 };
+/// A `byte` holds quantized codes. Its value is its bits, from 0 to 255.
+enum class ElementType : std::uint8_t { f16, bf16, f32, f64, byte };
 
 template <class T>
 inline constexpr ElementType element_type_of = T::is_not_an_element_type;

@@ -36,11 +36,16 @@ std::vector<double> random_values(ElementType type, std::size_t count, std::uint
 }
 
 void fill_random(void* device_memory, ElementType type, std::size_t count, std::uint64_t seed) {
+  Random random(seed);
+  fill_drawn(device_memory, type, count, [&] { return random.normal(); });
+}
+
+void fill_drawn(void* device_memory, ElementType type, std::size_t count,
+                const std::function<double()>& draw) {
   constexpr std::size_t period = 262139;
   const std::size_t size = size_of(type);
-  Random random(seed);
   std::vector<std::byte> block(std::min(count, period) * size);
-  for (std::size_t at = 0; at < block.size(); at += size) store(type, random.normal(), &block[at]);
+  for (std::size_t at = 0; at < block.size(); at += size) store(type, draw(), &block[at]);
 
   auto* memory = static_cast<std::byte*>(device_memory);
   copy_to_device(memory, block.data(), block.size());

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <vector>
 
@@ -37,5 +38,8 @@ std::vector<double> random_values(ElementType type, std::size_t count, std::uint
 /// Fills device memory at copy speed by repeating a block of `random_values`. The block's length
 /// is a large prime, so that rows and tiles still differ from each other.
 void fill_random(void* device_memory, ElementType type, std::size_t count, std::uint64_t seed);
+/// The same with a block of what `draw` returns.
+void fill_drawn(void* device_memory, ElementType type, std::size_t count,
+                const std::function<double()>& draw);
 
 }  // namespace cohort::support

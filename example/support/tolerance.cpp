@@ -9,7 +9,8 @@ double tolerance(ElementType out, const ReferenceSum& sum) {
   // add up in proportion to the length where the terms have one sign.
   const double scatter = (8 + (2 * std::sqrt(terms))) * sum.magnitude;
   const double drift = terms / 2 * std::abs(sum.value);
-  const double accumulation = unit_roundoff(ElementType::f32) * (scatter + drift);
+  const double accumulation =
+      (unit_roundoff(ElementType::f32) * (scatter + drift)) + sum.extra_error;
   return accumulation + (unit_roundoff(out) * (std::abs(sum.value) + accumulation)) +
          least_subnormal(out);
 }

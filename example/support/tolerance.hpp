@@ -13,6 +13,8 @@ struct ReferenceSum {
   /// The sum of the terms' absolute values.
   double magnitude = 0;
   std::int64_t terms = 0;
+  /// What a sum that keeps fewer bits than fp32 may lose besides.
+  double extra_error = 0;
 
   void add(double term) {
     value += term;

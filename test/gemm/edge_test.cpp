@@ -96,7 +96,7 @@ TEST_F(GemmEdge, GroupEndsOutOfOrderOrRangeAreClamped) {
                        .unused_rows = max_rows - reached,
                        .zero_unused_rows = kbatch == 1,
                        .a_placement = {.guarded = false}});
-      trial.operands.row_ends.upload(ends);
+      trial.operands.group_table.upload(ends);
       EXPECT_TRUE(trial.runs_right());
     }
   }
@@ -201,7 +201,7 @@ TEST_F(GemmWideStride, InE) {
 TEST_F(GemmWideStride, BetweenGroups) {
   expect_right_in_every_configuration({.mode = GemmMode::ragged_m,
                                        .groups = groups_of({1, 0, 0, 0, 2, 3}, {.n = 16, .k = 72}),
-                                       .b_group_stride = wide,
+                                       .group_stride = wide,
                                        .b_placement = sparse});
 }
 

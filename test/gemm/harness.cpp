@@ -1,6 +1,7 @@
 #include "test/gemm/harness.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "support/describe.hpp"
@@ -23,11 +24,13 @@ GemmTrial::GemmTrial(GemmProblem given, std::uint64_t seed)
       // A workspace may have any alignment.
       workspace(operands.call.workspace_bytes(),
                 {.misalignment = seed % 256, .guarded = problem.e_placement.guarded}) {
-  support::Random seeds(seed);
-  for (const example::GemmOperand* input : {&operands.a, &operands.b}) {
-    for (const DeviceMatrix& matrix : input->groups) {
+  support::Random random(seed);
+  for (const example::GemmInput& input : operands.a_inputs) input.randomize(random);
+  for (const example::GemmInput& input : operands.b_inputs) input.randomize(random);
+  for (const example::GemmOperand& d : operands.ds) {
+    for (const DeviceMatrix& matrix : d.groups) {
       matrix.upload(
-          support::random_values(matrix.type, matrix.rows * matrix.columns, seeds.bits()));
+          support::random_values(matrix.type, matrix.rows * matrix.columns, random.bits()));
     }
   }
 }
@@ -52,11 +55,14 @@ testing::AssertionResult GemmTrial::is_right(const example::ReferenceEpilogue& e
       std::ranges::any_of(operands.unused_e.download(), [](double value) { return value != 0; })) {
     return failure("the unused rows are not all zero");
   }
+  if (std::ranges::any_of(operands.skipped.download<std::int32_t>(), std::identity())) {
+    return failure("a group is not reported as done");
+  }
   if (!problem.e_placement.sparse && !gaps_are_untouched()) {
     return failure("E's buffer was written outside the results");
   }
   for (const auto* buffer : {&operands.a.buffer, &operands.b.buffer, &operands.e.buffer,
-                             &operands.row_ends, &workspace}) {
+                             &operands.group_table, &operands.skipped, &workspace}) {
     if (!buffer->guards_intact()) return failure("guard bytes were overwritten");
   }
   return testing::AssertionSuccess();

@@ -25,7 +25,7 @@ inline constexpr std::array both_layouts{Layout::row_major, Layout::column_major
 /// Groups of these row counts that share everything else in `shape`.
 std::vector<GroupShape> groups_of(const std::vector<std::int64_t>& rows, GroupShape shape);
 
-/// A problem on the device. A and B are random; every other byte is NaN.
+/// A problem on the device. Its inputs and scales are random; every other byte is poison.
 class GemmTrial {
  public:
   explicit GemmTrial(GemmProblem given, std::uint64_t seed = 1);

@@ -42,13 +42,13 @@ TEST_F(GemmLaunch, AGraphOutlivesTheHostsList) {
 TEST_F(GemmLaunch, AGraphReadsTheGroupEndsAtEachReplay) {
   GemmTrial trial(
       {.mode = GemmMode::ragged_m, .groups = groups_of({30, 0, 11}, {.n = 24, .k = 72})});
-  const auto final_ends = trial.operands.row_ends.download<std::int32_t>();
-  trial.operands.row_ends.upload(std::vector<std::int32_t>{1, 20, 22});
+  const auto final_ends = trial.operands.group_table.download<std::int32_t>();
+  trial.operands.group_table.upload(std::vector<std::int32_t>{1, 20, 22});
   const support::Graph graph = trial.capture();
   graph.replay(trial.stream);
   ASSERT_FALSE(trial.is_right());
 
-  trial.operands.row_ends.upload(final_ends);
+  trial.operands.group_table.upload(final_ends);
   graph.replay(trial.stream);
   EXPECT_TRUE(trial.is_right());
 }

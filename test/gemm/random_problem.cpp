@@ -68,7 +68,7 @@ GemmProblem random_problem(const GemmKind& kind, GemmMode mode, Alignment alignm
   if (mode == GemmMode::ragged_m && random.one_in(2)) {
     const GroupShape& group = problem.groups[0];
     const std::int64_t lines = kind.b_layout == Layout::row_major ? group.k : group.n;
-    problem.b_group_stride = (lines * group.b_stride) + (multiple * random.between(1, 5));
+    problem.group_stride = (lines * group.b_stride) + (multiple * random.between(1, 5));
   }
   return problem;
 }

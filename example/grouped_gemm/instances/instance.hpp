@@ -8,6 +8,7 @@ namespace cohort::example {
 
 struct GemmInstance {
   GemmKind kind;
+  std::vector<Config> (*configs)();
   Status (*plan)(const GemmCall&, Plan&);
   std::size_t (*workspace_bytes)(const GemmCall&);
   Status (*run)(const GemmCall&, Workspace, void* stream);

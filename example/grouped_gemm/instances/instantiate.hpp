@@ -27,6 +27,14 @@ Result with_config(const Config& config, const Action& action) {
 
 template <class Typed>
 struct Instantiation {
+  static std::vector<Config> configs() {
+    std::vector<Config> enabled;
+    for (const Config& config : gemm_configs) {
+      if (detail::is_enabled(config.target)) enabled.push_back(config);
+    }
+    return enabled;
+  }
+
   static Status plan(const GemmCall& call, Plan& out) {
     return Typed::visit(call, [&](const auto& gemm) {
       if (!call.config) return cohort::plan(gemm, out);
@@ -60,7 +68,8 @@ template <class In, class Out = In, Layout a_layout = Layout::row_major,
 GemmInstance instantiate() {
   using Typed = TypedGemm<In, Out, a_layout, b_layout>;
   using Functions = Instantiation<Typed>;
-  return {Typed::kind, Functions::plan, Functions::workspace_bytes, Functions::run};
+  return {Typed::kind, Functions::configs, Functions::plan, Functions::workspace_bytes,
+          Functions::run};
 }
 
 template <class T>
