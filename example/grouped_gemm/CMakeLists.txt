@@ -13,6 +13,13 @@ add_gemm_instances(cohort_gemm_default_instances instances/f16.hip instances/bf1
 add_gemm_instances(cohort_gemm_other_instances
   instances/f16_layouts.hip instances/bf16_layouts.hip instances/mixed.hip)
 
-cohort_add_program(cohort_grouped_gemm main.cpp command_line.cpp files.cpp)
-target_link_libraries(cohort_grouped_gemm
-  PRIVATE cohort_gemm_default_instances cohort_gemm_other_instances nlohmann_json::nlohmann_json)
+cohort_add_library(cohort_gemm_program command_line.cpp files.cpp format_options.cpp program.cpp)
+target_link_libraries(cohort_gemm_program PUBLIC cohort_gemm_support nlohmann_json::nlohmann_json)
+
+# add_gemm_program(name GemmProgram instances...)
+function(add_gemm_program name program)
+  cohort_add_program(${name} main.cpp)
+  target_compile_definitions(${name} PRIVATE COHORT_GEMM_PROGRAM=${program})
+  target_link_libraries(${name} PRIVATE cohort_gemm_program ${ARGN})
+endfunction()
+add_gemm_program(cohort_grouped_gemm plain cohort_gemm_default_instances cohort_gemm_other_instances)

@@ -6,13 +6,13 @@
 #include <utility>
 
 #include "grouped_gemm/files.hpp"
+#include "grouped_gemm/format_options.hpp"
 #include "support/describe.hpp"
 #include "support/error.hpp"
 
 namespace cohort::example {
 namespace {
 
-using support::ElementType;
 using support::fail;
 using support::Options;
 
@@ -29,44 +29,17 @@ constexpr std::array<List, 3> strides{{{"stride_As", &GroupShape::a_stride},
                                        {"stride_Bs", &GroupShape::b_stride},
                                        {"stride_Cs", &GroupShape::e_stride}}};
 
-/// As in ck_tile, an empty value is the same as none.
-bool has(const Options& options, const char* key) { return !options.string(key).empty(); }
+/// The size in which the groups differ, unless they are a list.
+const List& varying_size(GemmMode mode) { return mode == GemmMode::ragged_k ? sizes[2] : sizes[0]; }
 
-/// In ragged_m, the groups differ only in M.
 bool is_shared(const List& list, GemmMode mode) {
-  return mode == GemmMode::ragged_m && list.field != &GroupShape::m;
+  return !is_list(mode) && list.field != varying_size(mode).field;
 }
 
-Layout read_layout(const Options& options, const char* key) {
-  return options.choice<Layout>(key, {{"R", Layout::row_major},
-                                      {"C", Layout::column_major},
-                                      {"Row", Layout::row_major},
-                                      {"Col", Layout::column_major}});
-}
-
-GemmKind read_kind(const Options& options) {
-  GemmKind kind{.in = options.choice<ElementType>(
-                    "prec", {{"fp16", ElementType::f16}, {"bf16", ElementType::bf16}}),
-                .a_layout = read_layout(options, "a_layout"),
-                .b_layout = read_layout(options, "b_layout")};
-  if (!has(options, "out_prec")) return kind;
-  kind.out = options.choice<ElementType>(
-      "out_prec",
-      {{"fp16", ElementType::f16}, {"bf16", ElementType::bf16}, {"fp32", ElementType::f32}});
-  std::string compiled;
-  for (GemmKind other : compiled_gemm_kinds()) {
-    if (other == kind) return kind;
-    const ElementType out = std::exchange(other.out, kind.out);
-    if (other == kind) compiled += support::text(compiled.empty() ? "" : " or ", name(out));
-  }
-  fail("-out_prec = ", name(kind.out), ": must be ", compiled,
-       " in this program, with this -prec and these layouts");
-}
-
-std::optional<Config> read_config(const Options& options) {
+std::optional<Config> read_config(const Options& options, const GemmKind& kind) {
   if (!has(options, "config")) return std::nullopt;
   std::string names;
-  for (const Config& config : device_gemm_configs()) {
+  for (const Config& config : device_gemm_configs(kind)) {
     if (support::describe(config) == options.string("config")) return config;
     names += ' ' + support::describe(config);
   }
@@ -77,9 +50,10 @@ std::vector<GroupShape> default_groups(std::int64_t count, GemmMode mode) {
   const std::int64_t divisor = support::is_emulator() ? 8 : 1;
   std::vector<GroupShape> groups;
   for (std::int64_t i = 0; i < count; ++i) {
-    const std::int64_t j = mode == GemmMode::ragged_m ? count / 2 : i;
-    groups.push_back(
-        {(256 + (256 * i)) / divisor, (256 + (512 * j)) / divisor, (512 + (384 * j)) / divisor});
+    const auto place = [&](const List& list) { return is_shared(list, mode) ? count / 2 : i; };
+    groups.push_back({(256 + (256 * place(sizes[0]))) / divisor,
+                      (256 + (512 * place(sizes[1]))) / divisor,
+                      (512 + (384 * place(sizes[2]))) / divisor});
   }
   return groups;
 }
@@ -119,8 +93,9 @@ void read_sizes(const Options& options, GemmProblem& problem) {
       }
     }
   } else {
-    if (!has(options, "Ms")) fail("-Ms is missing: -Ms, -Ns and -Ks must be given together");
-    problem.groups.resize(is_counted ? count : options.integers("Ms", 0, max_size).size());
+    const char* key = varying_size(problem.mode).key;
+    if (!has(options, key)) fail('-', key, " is missing: -Ms, -Ns and -Ks must be given together");
+    problem.groups.resize(is_counted ? count : options.integers(key, 0, max_size).size());
     for (const List& list : sizes) {
       store_list(read_list(options, list, max_size, problem), list, problem);
     }
@@ -133,17 +108,16 @@ void check_shared(const List& list, const GemmProblem& problem) {
   for (std::size_t i = 1; i < problem.groups.size(); ++i) {
     if (problem.groups[i].*list.field == first) continue;
     fail('-', list.key, '[', i, "] = ", problem.groups[i].*list.field, ": must be ", first,
-         " like the first, as the groups of -mode=ragged_m differ only in M");
+         " like the first, as the groups of -mode=", name(problem.mode), " differ only in -",
+         varying_size(problem.mode).key);
   }
 }
 
 /// The library checks this too, but only after the matrices have been laid out in memory.
-void check_strides(const GemmProblem& problem) {
-  std::int64_t packed_rows = 0;
-  for (const GroupShape& group : problem.groups) packed_rows += group.m;
-  for (std::size_t i = 0; i < problem.groups.size(); ++i) {
-    GroupShape shape = problem.groups[i];
-    if (problem.mode == GemmMode::ragged_m) shape.m = packed_rows;
+void check_strides(GemmProblem problem) {
+  if (problem.kind.b_layout == Layout::preshuffled) problem.kind.b_layout = Layout::column_major;
+  for (std::size_t i = 0; i < (is_list(problem.mode) ? problem.groups.size() : 1); ++i) {
+    const GroupShape shape = problem.stored_shape(i);
     const auto [a, b, e] = matrices_of(problem, shape);
     for (const auto& [list, matrix] :
          {std::pair{strides[0], a}, {strides[1], b}, {strides[2], e}}) {
@@ -156,21 +130,17 @@ void check_strides(const GemmProblem& problem) {
 
 }  // namespace
 
-std::vector<support::Option> gemm_options() {
-  return {
+std::vector<support::Option> gemm_options(GemmProgram program) {
+  std::vector<support::Option> known{
       {"Ms", "", "M of each group, with commas between; without sizes, 256 + 256i"},
       {"Ns", "", "N of each group; without sizes, 256 + 512i"},
       {"Ks", "", "K of each group; without sizes, 512 + 384i"},
       {"stride_As", "", "A's stride in each group, in elements; 0 or no list means packed"},
       {"stride_Bs", "", "the same for B"},
       {"stride_Cs", "", "the same for the result"},
-      {"a_layout", "R", "R (Row) or C (Col)"},
-      {"b_layout", "C", "the same for B"},
-      {"c_layout", "R", "the same for the result"},
-      {"prec", "fp16", "type of A and B: fp16 or bf16"},
-      {"out_prec", "", "type of the result, if it differs: fp16, bf16 or fp32"},
       {"group_count", support::is_emulator() ? "4" : "16", "groups, unless -Ms or -load tells"},
-      {"mode", "list", "list, or ragged_m: packed rows, one N and K, group ends on the device"},
+      {"mode", "list",
+       "list, device_list, ragged_m (packed rows), ragged_k (groups cut K) or masked"},
       {"kbatch", "1", "parts that K is split into"},
       {"persistent", "1", "blocks loop over tiles; with 0, a block takes one"},
       {"config", "", "pin this configuration; a wrong name lists them"},
@@ -182,6 +152,9 @@ std::vector<support::Option> gemm_options() {
       {"load", "", "folder with a<i>.npy [M, K] and b<i>.npy [K, N], which also give the sizes"},
       {"dump", "", "folder to write a<i>.npy, b<i>.npy and e<i>.npy to"},
   };
+  const std::vector<support::Option> formats = format_options(program);
+  known.insert(known.begin() + sizes.size() + strides.size(), formats.begin(), formats.end());
+  return known;
 }
 
 bool has_default_sizes(const Options& options) {
@@ -189,15 +162,17 @@ bool has_default_sizes(const Options& options) {
          std::ranges::none_of(sizes, [&](const List& list) { return has(options, list.key); });
 }
 
-GemmProblem read_problem(const Options& options) {
+GemmProblem read_problem(const Options& options, GemmProgram program) {
   GemmProblem problem{
-      .mode = options.choice<GemmMode>(
-          "mode", {{"list", GemmMode::list}, {"ragged_m", GemmMode::ragged_m}}),
-      .kind = read_kind(options),
-      .e_layout = read_layout(options, "c_layout"),
+      .mode = options.choice<GemmMode>("mode", {{"list", GemmMode::list},
+                                                {"ragged_m", GemmMode::ragged_m},
+                                                {"ragged_k", GemmMode::ragged_k},
+                                                {"masked", GemmMode::masked},
+                                                {"device_list", GemmMode::device_list}}),
       .kbatch = static_cast<int>(options.integer("kbatch", 1, std::numeric_limits<int>::max())),
-      .persistent = options.flag("persistent"),
-      .config = read_config(options)};
+      .persistent = options.flag("persistent")};
+  read_formats(options, program, problem);
+  problem.config = read_config(options, problem.kind);
   read_sizes(options, problem);
   for (const List& list : sizes) check_shared(list, problem);
   for (const List& list : strides) {
@@ -206,6 +181,11 @@ GemmProblem read_problem(const Options& options) {
     check_shared(list, problem);
   }
   check_strides(problem);
+  // A stride describes the weights before they are preshuffled.
+  if (problem.kind.b_layout == Layout::preshuffled) {
+    for (GroupShape& group : problem.groups) group.b_stride = 0;
+  }
+  if (program == GemmProgram::quant) check_quantized_sizes(options, problem);
   return problem;
 }
 

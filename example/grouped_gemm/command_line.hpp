@@ -4,16 +4,17 @@
 #include <vector>
 
 #include "grouped_gemm/problem.hpp"
+#include "grouped_gemm/program.hpp"
 #include "support/options.hpp"
 
 namespace cohort::example {
 
-std::vector<support::Option> gemm_options();
+std::vector<support::Option> gemm_options(GemmProgram program);
 
 /// Whether neither lists nor files give the sizes.
 bool has_default_sizes(const support::Options& options);
 
 /// Throws an Error that names the option at fault.
-GemmProblem read_problem(const support::Options& options);
+GemmProblem read_problem(const support::Options& options, GemmProgram program);
 
 }  // namespace cohort::example

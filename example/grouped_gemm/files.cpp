@@ -12,6 +12,10 @@ path file_of(const path& folder, char operand, std::int64_t group) {
   return folder / support::text(operand, group, ".npy");
 }
 
+path file_of_d(const path& folder, std::size_t d, std::int64_t group) {
+  return folder / support::text('d', d, '_', group, ".npy");
+}
+
 support::Shape matrix_shape(const path& file) {
   support::Shape shape = support::read_npy_shape(file);
   if (shape.size() != 2)
@@ -51,23 +55,39 @@ std::vector<GroupShape> read_shapes(const path& folder, std::optional<std::int64
 }
 
 void load_inputs(const path& folder, const GemmOperands& operands) {
-  for (std::int64_t i = 0; i < std::ssize(operands.a.groups); ++i) {
-    operands.a.groups[i].upload(support::read_npy(file_of(folder, 'a', i)).values);
-    operands.b.groups[i].upload(support::read_npy(file_of(folder, 'b', i)).values);
+  for (std::int64_t i = 0; i < std::ssize(operands.e.groups); ++i) {
+    const GemmInput& b = operands.b_inputs[i];
+    operands.a_inputs[i].upload(support::read_npy(file_of(folder, 'a', i)).values);
+    b.upload(
+        support::transpose(support::read_npy(file_of(folder, 'b', i)).values, b.depth, b.lines));
+    for (std::size_t d = 0; d < operands.ds.size(); ++d) {
+      const support::DeviceMatrix& matrix = operands.ds[d].groups[i];
+      const path file = file_of_d(folder, d, i);
+      const support::Shape shape = matrix_shape(file);
+      if (shape != support::Shape{matrix.rows, matrix.columns}) {
+        support::fail(file.string(), " is [", shape[0], ", ", shape[1], "]: must be [M, N] = [",
+                      matrix.rows, ", ", matrix.columns, ']');
+      }
+      matrix.upload(support::read_npy(file).values);
+    }
   }
 }
 
 void dump_operands(const path& folder, const GemmOperands& operands) {
-  const auto dump = [&](char letter, const GemmOperand& operand) {
-    for (std::int64_t i = 0; i < std::ssize(operand.groups); ++i) {
-      const support::DeviceMatrix& matrix = operand.groups[i];
-      support::write_npy(file_of(folder, letter, i), {matrix.rows, matrix.columns},
-                         matrix.download());
-    }
+  const auto dump = [](const path& file, const support::DeviceMatrix& matrix) {
+    support::write_npy(file, {matrix.rows, matrix.columns}, matrix.download());
   };
-  dump('a', operands.a);
-  dump('b', operands.b);
-  dump('e', operands.e);
+  for (std::int64_t i = 0; i < std::ssize(operands.e.groups); ++i) {
+    const GemmInput& a = operands.a_inputs[i];
+    const GemmInput& b = operands.b_inputs[i];
+    support::write_npy(file_of(folder, 'a', i), {a.lines, a.depth}, a.download());
+    support::write_npy(file_of(folder, 'b', i), {b.depth, b.lines},
+                       support::transpose(b.download(), b.lines, b.depth));
+    dump(file_of(folder, 'e', i), operands.e.groups[i]);
+    for (std::size_t d = 0; d < operands.ds.size(); ++d) {
+      dump(file_of_d(folder, d, i), operands.ds[d].groups[i]);
+    }
+  }
 }
 
 }  // namespace cohort::example

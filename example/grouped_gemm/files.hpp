@@ -1,4 +1,5 @@
 // A folder of NumPy files: for each group i, a<i>.npy [M, K], b<i>.npy [K, N] and e<i>.npy [M, N].
+// Multi-D adds d0_<i>.npy and d1_<i>.npy [M, N].
 #pragma once
 
 #include <cstdint>

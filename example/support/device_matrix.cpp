@@ -12,6 +12,8 @@ Lines lines_of(const DeviceMatrix& matrix) {
           matrix.pitch() * size};
 }
 
+}  // namespace
+
 std::vector<double> transpose(std::span<const double> values, std::int64_t rows,
                               std::int64_t columns) {
   std::vector<double> result(values.size());
@@ -22,8 +24,6 @@ std::vector<double> transpose(std::span<const double> values, std::int64_t rows,
   }
   return result;
 }
-
-}  // namespace
 
 double DeviceMatrix::span_bytes() const {
   if (empty()) return 0;

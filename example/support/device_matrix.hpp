@@ -9,6 +9,10 @@
 
 namespace cohort::support {
 
+/// `values` run row by row; the result runs column by column.
+std::vector<double> transpose(std::span<const double> values, std::int64_t rows,
+                              std::int64_t columns);
+
 /// A view of a row- or column-major matrix in device memory.
 struct DeviceMatrix {
   std::byte* data = nullptr;
