@@ -15,7 +15,14 @@ target_link_libraries(conv_edge_test PRIVATE cohort_conv_harness)
 set_source_files_properties(instances_test.cpp PROPERTIES
   COMPILE_DEFINITIONS COHORT_CHANNELS_LAST_ONLY=$<BOOL:${COHORT_CHANNELS_LAST_ONLY}>)
 
-add_test(NAME conv.program COMMAND Python3::Interpreter -B -m unittest program_test
-         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-set_tests_properties(conv.program PROPERTIES LABELS program
-                     ENVIRONMENT COHORT_PROGRAMS=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+cohort_add_script_test(conv program LABELS program)
+
+if(NOT COHORT_BACKEND STREQUAL "emulator")
+  cohort_add_library(conv_cross cross.hip)
+  cohort_label_targets(cross conv_cross)
+endif()
+if(COHORT_BACKEND STREQUAL "hip")
+  cohort_add_script_test(conv instructions LABELS cross
+    ENVIRONMENT COHORT_CROSS_OBJECT=$<TARGET_OBJECTS:conv_cross> COHORT_LLVM_BIN=${COHORT_LLVM_BIN}
+                PYTHONPATH=${PROJECT_SOURCE_DIR}/test/project)
+endif()

@@ -43,12 +43,13 @@ TEST_P(ConvMerge, TheAutomaticChoiceTakesAnyNumberOfGroups) {
   }
 }
 
-TEST_P(ConvMerge, FactorOneKeepsAGroupsNanFromItsNeighbours) {
+TEST_P(ConvMerge, ANanStaysInItsGroupAtFactorOneAndInAWeightGradient) {
   constexpr std::int64_t spoilt = 2;
-  for (const int channels : {3, 8}) {
+  const int merged = GetParam() == Direction::backward_weight ? 4 : 1;
+  for (const auto& [channels, factor] : {std::pair{3, 1}, {8, 1}, {3, merged}, {8, merged}}) {
     ConvTrial trial({.direction = GetParam(),
                      .shape = square(1, 4, channels, channels, padded(5, 3, 1)),
-                     .num_groups_to_merge = 1});
+                     .num_groups_to_merge = factor});
     const auto group_axis = [&](const example::DeviceTensor& tensor) {
       return &tensor == &trial.operands.w ? 0 : 1;
     };

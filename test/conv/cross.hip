@@ -1,0 +1,21 @@
+// What the quickstart program leaves out, for the GPU compilers to see even where no GPU runs it.
+// All of cohort_conv_instances would take them minutes.
+#include "cohort/grouped_conv.hpp"
+
+namespace cohort::test {
+
+Status run_fused(const ConvForward<bf16, ImageLayout::gnhwc>& conv, Workspace workspace,
+                 const BiasResidualActivation<bf16, Gelu>& epilogue) {
+  return run(conv, workspace, {}, epilogue);
+}
+
+Status run_fused(const ConvBackwardData<float, ImageLayout::ngchw>& conv, Workspace workspace,
+                 const BiasResidualActivation<float, Silu>& epilogue) {
+  return run(conv, workspace, {}, epilogue);
+}
+
+Status run_gradient(const ConvBackwardWeight<float>& conv, Workspace workspace) {
+  return run(conv, workspace);
+}
+
+}  // namespace cohort::test
