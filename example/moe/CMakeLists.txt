@@ -1,0 +1,3 @@
+# The program, the tests and the benchmark share one copy of the kernels and of the reference.
+cohort_add_library(cohort_moe_support reference.cpp routing.hip tensor.cpp)
+target_link_libraries(cohort_moe_support PUBLIC cohort_quant_reference)

@@ -1,0 +1,20 @@
+#include "cohort/grouped_gemm.hpp"
+#include "cohort/quantize.hpp"
+#include "moe/instantiate.hpp"
+#include "moe/steps.hpp"
+
+namespace cohort::moe {
+
+template struct Instance<Bf16Up>;
+template struct Instance<Bf16Gemm>;
+
+// A target gets kernels only for the fp8 type that it multiplies.
+template struct Instance<Fp8Up<fp8_e4m3>>;
+template struct Instance<Fp8Up<fp8_e4m3_fnuz>>;
+template struct Instance<Fp8Gemm<fp8_e4m3>>;
+template struct Instance<Fp8Gemm<fp8_e4m3_fnuz>>;
+
+template struct Instance<Quantize<bf16, fp8_e4m3>>;
+template struct Instance<Quantize<bf16, fp8_e4m3_fnuz>>;
+
+}  // namespace cohort::moe

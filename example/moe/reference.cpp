@@ -1,0 +1,55 @@
+#include "moe/reference.hpp"
+
+#include <algorithm>
+
+#include "support/tolerance.hpp"
+
+namespace cohort::moe::reference {
+
+Routes route(std::span<const std::int32_t> expert_ids, std::int64_t top_k, std::int64_t experts) {
+  std::vector<std::vector<std::size_t>> slots_of(experts);
+  for (std::size_t slot = 0; slot < expert_ids.size(); ++slot) {
+    const std::int32_t id = expert_ids[slot];
+    if (id >= 0 && id < experts) slots_of[id].push_back(slot);
+  }
+  Routes routes{.slot_rows = std::vector<std::int32_t>(expert_ids.size(), -1)};
+  for (const std::vector<std::size_t>& slots : slots_of) {
+    for (const std::size_t slot : slots) {
+      routes.slot_rows[slot] = static_cast<std::int32_t>(routes.a_rows.size());
+      routes.a_rows.push_back(static_cast<std::int32_t>(slot / top_k));
+    }
+    routes.row_ends.push_back(static_cast<std::int32_t>(routes.a_rows.size()));
+  }
+  return routes;
+}
+
+Bounded dot(std::span<const double> a, std::span<const double> b, support::ElementType out,
+            bool is_fp8) {
+  support::ReferenceSum sum;
+  for (std::size_t i = 0; i < a.size(); ++i) sum.add(a[i] * b[i]);
+  // sm_90 keeps about 14 bits of an fp8 sum. The errors of its 128-deep parts have mixed signs.
+  const double parts = std::max(1.0, static_cast<double>(sum.terms) / 128);
+  const double short_sums = 0x1p-10 * ((sum.magnitude / std::sqrt(parts)) + std::abs(sum.value));
+  return {sum.value, support::tolerance(out, sum) + (is_fp8 ? short_sums : 0)};
+}
+
+Bounded gated(Bounded gate, Bounded value, support::ElementType out) {
+  constexpr double steepest_slope = 1.1;
+  const double silu = gate.value / (1 + std::exp(-gate.value));
+  const double product = silu * value.value;
+  const double carried = (steepest_slope * gate.error * (std::abs(value.value) + value.error)) +
+                         (std::abs(silu) * value.error);
+  // The hardware's exponential loses more, the larger its argument is.
+  const double relative = unit_roundoff(out) + (0x1p-21 * (1 + std::abs(gate.value)));
+  if (product == 0 && carried == 0) return {};
+  return {product, carried + (relative * (std::abs(product) + carried)) + least_subnormal(out)};
+}
+
+Bounded quantized(Bounded exact, double scale) {
+  // Half a step of three mantissa bits, or of the subnormals, and fp32's rounding of the quotient.
+  const double half_step =
+      std::max(0x1p-4 * (std::abs(exact.value) + exact.error), 0x1p-10 * scale);
+  return {exact.value, exact.error + (half_step * (1 + 0x1p-16))};
+}
+
+}  // namespace cohort::moe::reference

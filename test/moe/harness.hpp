@@ -1,0 +1,43 @@
+// Runs an Instance to its end.
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <string>
+
+#include "moe/instance.hpp"
+#include "support/device_buffer.hpp"
+#include "support/error.hpp"
+#include "test/support/device_test.hpp"
+
+namespace cohort::test {
+
+/// With a poisoned, misaligned workspace of just the size that was asked for.
+template <class Args>
+Status try_run(const Args& args) {
+  Plan plan{};
+  // `enqueue` must find by itself what is wrong.
+  static_cast<void>(moe::Instance<Args>::prepare(args, plan));
+  const support::DeviceBuffer workspace(plan.workspace_bytes, {.misalignment = 1});
+  const support::DeviceStream stream;
+  const Status status = moe::Instance<Args>::enqueue(args, workspace.workspace(), stream);
+  stream.synchronize();
+  EXPECT_TRUE(workspace.guards_intact());
+  return status;
+}
+
+template <class Args>
+void must_run(const Args& args) {
+  support::check(try_run(args));
+}
+
+/// Applies `spoil` to valid arguments, and expects a refusal that holds `words`.
+template <class Args, class Spoil>
+void expect_refusal(Args args, const std::string& words, Spoil spoil) {
+  spoil(args);
+  const Status status = try_run(args);
+  EXPECT_EQ(status.code(), StatusCode::invalid_argument) << words;
+  EXPECT_THAT(status.message(), testing::HasSubstr(words));
+}
+
+}  // namespace cohort::test
