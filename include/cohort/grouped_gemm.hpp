@@ -1,32 +1,12 @@
-// Grouped GEMM. Each function takes a GroupedGemm or a GroupedGemmList, and has a form with a
-// pinned configuration, such as run<config>(...), which compiles only that kernel.
+// Grouped GEMM. Each function takes any form of op/gemm/arguments.hpp, and has a form with a pinned
+// configuration, such as run<config>(...), which compiles only that kernel.
 #pragma once
 
 #include <cstddef>
 
-#include "cohort/core/plan.hpp"
-#include "cohort/op/gemm/launch.hpp"
+#include "cohort/op/gemm/dispatch.hpp"
 
 namespace cohort {
-namespace detail {
-
-template <class Gemm>
-concept GemmForm = requires(const Gemm& gemm) { detail::check_gemm(gemm); };
-
-/// Chooses the configuration if `pinned` is null.
-template <class Gemm>
-Status plan_gemm(const Gemm& gemm, const Config* pinned, Plan& plan) {
-  GemmLaunch launch;
-  COHORT_DETAIL_TRY(check_gemm(gemm));
-  COHORT_DETAIL_TRY(current_device(launch.device));
-  const Config config =
-      pinned != nullptr ? *pinned : gemm_configs[choose_gemm_config(gemm, launch.device)];
-  COHORT_DETAIL_TRY(lay_out(gemm, config, launch));
-  plan = {config, launch.workspace.bytes()};
-  return {};
-}
-
-}  // namespace detail
 
 /// Checks the problem, and says how it would run on the current device.
 template <detail::GemmForm Gemm>
@@ -58,27 +38,21 @@ std::size_t workspace_bytes(const Gemm& gemm) {
 template <detail::GemmForm Gemm, class Epilogue = PassThrough>
 Status run(const Gemm& gemm, Workspace workspace, Stream stream = {},
            const Epilogue& epilogue = {}) {
-  Device device{};
-  COHORT_DETAIL_TRY(detail::check_gemm(gemm));
-  COHORT_DETAIL_TRY(current_device(device));
-  return detail::with_index<gemm_configs>(
-      detail::choose_gemm_config(gemm, device), [&](auto index) {
-        return detail::launch_gemm<gemm_configs[decltype(index)::value]>(gemm, device, workspace,
-                                                                         stream, epilogue);
-      });
+  detail::CheckedGemm<Gemm> checked;
+  COHORT_DETAIL_TRY(checked.check(gemm));
+  return detail::with_index<gemm_configs_for<Gemm>>(checked.choice(), [&](auto index) {
+    return checked.template run<gemm_configs_for<Gemm>[decltype(index)::value]>(
+        workspace, stream, detail::epilogue_of(gemm, checked.call, epilogue));
+  });
 }
 
 template <Config config, detail::GemmForm Gemm, class Epilogue = PassThrough>
 Status run(const Gemm& gemm, Workspace workspace, Stream stream = {},
            const Epilogue& epilogue = {}) {
-  Device device{};
-  COHORT_DETAIL_TRY(detail::check_gemm(gemm));
-  COHORT_DETAIL_TRY(current_device(device));
-  if constexpr (detail::is_enabled(config.target)) {
-    return detail::launch_gemm<config>(gemm, device, workspace, stream, epilogue);
-  } else {
-    return detail::check_target(config, device);
-  }
+  detail::CheckedGemm<Gemm> checked;
+  COHORT_DETAIL_TRY(checked.check(gemm));
+  return checked.template run<config>(workspace, stream,
+                                      detail::epilogue_of(gemm, checked.call, epilogue));
 }
 
 }  // namespace cohort

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "cohort/core/macros.hpp"
 #include "cohort/core/target.hpp"
 
 namespace cohort {
+
+struct fp4x2;
 
 /// How operands reach shared memory.
 enum class Loader : std::uint8_t {
@@ -19,7 +22,7 @@ constexpr const char* name(Loader loader) {
   return names[static_cast<int>(loader)];
 }
 
-/// Every compile-time choice of a tiled kernel. A K step is always 128 bytes deep.
+/// Every compile-time choice of a tiled kernel. A K step is 128 bytes deep, or 64 of fp4.
 struct Config {
   Target target;
   int tile_m;
@@ -40,8 +43,12 @@ namespace detail {
 
 inline constexpr int step_bytes = 128;
 
+/// fp4 keeps step with fp8, so its lines are half as long.
 template <class T>
-inline constexpr int step_elements = step_bytes / static_cast<int>(sizeof(T));
+inline constexpr int line_bytes = std::is_same_v<T, fp4x2> ? step_bytes / 2 : step_bytes;
+
+template <class T>
+inline constexpr int step_elements = line_bytes<T> / static_cast<int>(sizeof(T));
 
 /// Threads that execute one matrix instruction together.
 COHORT_HOST_DEVICE constexpr int team_size(Target target) {
@@ -50,6 +57,13 @@ COHORT_HOST_DEVICE constexpr int team_size(Target target) {
 
 COHORT_HOST_DEVICE constexpr int multiplying_threads(Config config) {
   return config.waves_m * config.waves_n * team_size(config.target);
+}
+
+/// sm_90's three warpgroups start with 168 registers a thread, too few beside 128 sums. The loading
+/// one must hand some over, and little is left for anything else.
+COHORT_HOST_DEVICE constexpr bool has_few_registers(Config config) {
+  return config.target == Target::sm_90 && multiplying_threads(config) == 256 &&
+         config.tile_m * config.tile_n > 128 * 128;
 }
 
 }  // namespace detail

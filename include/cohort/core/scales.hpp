@@ -13,10 +13,10 @@ namespace cohort {
 
 /// The elements that share a scale. The last group along an axis may be short.
 enum class Grouping : std::uint8_t {
-  per_32,    ///< 32 adjacent elements of a row.
-  per_64,    ///< 64 of them.
-  per_128,   ///< 128 of them.
-  per_row,   ///< A whole row.
+  per_32,     ///< 32 adjacent elements of a row.
+  per_64,     ///< 64 of them.
+  per_128,    ///< 128 of them.
+  per_row,    ///< A whole row.
   per_block,  ///< 128 rows by 128 columns.
   per_matrix  ///< A whole matrix. A GEMM reads such scales; Quantize does not make them.
 };
@@ -73,7 +73,7 @@ class ScaleMap {
       : grouping_(grouping),
         layout_(layout),
         rows_(detail::scale_rows(grouping, static_cast<int>(rows))),
-        cols_(static_cast<int>(detail::ceil_div<std::int64_t>(
+        cols_(static_cast<int>(detail::ceil_div<unsigned>(
             cols, detail::group_cols(grouping, static_cast<int>(cols))))),
         padded_rows_(detail::round_up(rows_, row_multiple(layout))),
         padded_cols_(detail::round_up(cols_, col_multiple(layout))) {}
@@ -147,7 +147,8 @@ constexpr bool takes_scales(CodeFormat format, bool is_e8m0) {
 /// Whether elements of `format` can have such scales. `name` is the Scales argument's.
 inline Status check_scales(CodeFormat format, bool is_e8m0, Grouping grouping, ScaleLayout layout,
                            const char* name) {
-  if (grouping == Grouping::per_matrix) return invalid(name, ".grouping = per_matrix: only a GEMM takes it");
+  if (grouping == Grouping::per_matrix)
+    return invalid(name, ".grouping = per_matrix: only a GEMM takes it");
   if (grouping > Grouping::per_matrix) {
     return invalid(name, ".grouping = ", static_cast<int>(grouping), ": must be a Grouping");
   }

@@ -8,14 +8,13 @@ namespace cohort::detail {
 
 /// sm_90's store. A lane holds only pairs of columns, so each warp turns its 16-row bands into
 /// whole lines through shared memory of its own. No warp waits for another.
-template <class Output, class Sums>
+template <class Output>
 class StagedStore {
   using T = typename Output::Element;
   /// A functor must see the sums before they are rounded.
   using Staged = std::conditional_t<Output::is_plain, T, float>;
   static constexpr int staged_bytes = sizeof(Staged);
   static constexpr int band_rows = 16;
-  static constexpr int band_columns = Sums::runs * 8;
   static constexpr int width = 64;
   /// The padding spreads the rows over the banks.
   static constexpr int pitch = (width * staged_bytes) + chunk_bytes;
@@ -23,12 +22,13 @@ class StagedStore {
  public:
   static constexpr int wave_bytes = band_rows * pitch;
 
+  template <class Sums>
   COHORT_DEVICE static void store(const Output& output, const Sums& sums, int offset) {
     COHORT_UNROLL
-    for (int band = 0; band < Sums::bands; ++band) {
+    for (int band = 0; band < Sums::rows / 2; ++band) {
       const int top = sums.band_row(band);
       COHORT_UNROLL
-      for (int first = 0; first < band_columns; first += width) {
+      for (int first = 0; first < Sums::runs * 8; first += width) {
         const int left = sums.first_column() + first;
         if (top >= output.rows || left >= output.columns) continue;
         stage(sums, band, first, offset);
@@ -44,6 +44,7 @@ class StagedStore {
   }
 
  private:
+  template <class Sums>
   COHORT_DEVICE static void stage(const Sums& sums, int band, int first, int offset) {
     const int corner = offset + (lane_index() / 4 * pitch) + (lane_index() % 4 * 2 * staged_bytes);
     COHORT_UNROLL

@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "cohort/epilogue/direct_store.hpp"
+#include "cohort/epilogue/gated_sums.hpp"
 
 #if COHORT_NVIDIA
 #include "cohort/epilogue/staged_store.hpp"
@@ -64,14 +65,20 @@ struct TiledKernel {
 
   using Output = typename Problem::Output;
   static constexpr bool always_partial = std::is_same_v<Output, Extents>;
+  static constexpr bool is_gated = IsPaired<typename Problem::B>;
+  static constexpr bool stores_itself = requires { requires Output::stores_itself; };
+  static_assert(!is_gated || (config.waves_n == 1 && config.tile_n == 2 * pair_rows),
+                "a gated GEMM needs a tile of 256 columns that is not split among waves");
 
 #if COHORT_NVIDIA
   using Pipeline = Specialised<config, Problem>;
-  using Staging =
-      StagedStore<std::conditional_t<always_partial, MatrixOutput<float>, Output>,
-                  typename Stage<config, typename Problem::A, typename Problem::B>::Sums>;
-  static constexpr int staging_bytes =
-      always_partial ? 0 : multiplying_threads(config) / 32 * Staging::wave_bytes;
+  static constexpr int staging_bytes = [] {
+    if constexpr (always_partial || stores_itself) {
+      return 0;
+    } else {
+      return multiplying_threads(config) / 32 * StagedStore<Output>::wave_bytes;
+    }
+  }();
 #else
   using Pipeline = Lockstep<config, Problem>;
   static constexpr int staging_bytes = 0;
@@ -100,16 +107,29 @@ struct TiledKernel {
  private:
   template <class Sums>
   COHORT_DEVICE static void store(const Params& params, const Destination& to, const Sums& sums,
-                                  [[maybe_unused]] int wave) {
-    if (always_partial || params.partials.data != nullptr) {
+                                  int wave) {
+    if constexpr (is_gated) {
+      store_totals(to.output, GatedSums<Sums, typename Output::Element>(sums), wave);
+    } else if (always_partial || params.partials.data != nullptr) {
       float* tile = params.partials.tile(to.item, {config.tile_m, config.tile_n});
       store_vectors(
           MatrixOutput<float>{tile, config.tile_n, 1, to.output.rows, config.tile_n, true}, sums);
     } else if constexpr (!always_partial) {
+      store_totals(to.output, sums, wave);
+    }
+  }
+
+  template <class Sums>
+  COHORT_DEVICE static void store_totals(const Output& output, const Sums& sums,
+                                         [[maybe_unused]] int wave) {
+    if constexpr (stores_itself) {
+      output.store(sums);
+    } else {
 #if COHORT_NVIDIA
-      Staging::store(to.output, sums, Pipeline::shared_bytes + (wave * Staging::wave_bytes));
+      using Staging = StagedStore<Output>;
+      Staging::store(output, sums, Pipeline::shared_bytes + (wave * Staging::wave_bytes));
 #else
-      store_directly(to.output, sums);
+      store_directly(output, sums);
 #endif
     }
   }

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <iterator>
 #include <limits>
+#include <span>
 #include <type_traits>
 
 #include "cohort/core/config.hpp"
@@ -33,11 +34,11 @@ inline double estimate_clocks(const Config& config, const Device& device, double
 inline constexpr double unfit = std::numeric_limits<double>::infinity();
 
 /// The index of the device's configuration with the least `clocks(config)`.
-template <std::size_t count, class Clocks>
-std::size_t fastest(const Config (&table)[count], const Device& device, const Clocks& clocks) {
-  std::size_t best = count;
+template <class Clocks>
+std::size_t fastest(std::span<const Config> table, const Device& device, const Clocks& clocks) {
+  std::size_t best = table.size();
   double least = unfit;
-  for (std::size_t index = 0; index < count; ++index) {
+  for (std::size_t index = 0; index < table.size(); ++index) {
     if (table[index].target != device.target) continue;
     const double time = clocks(table[index]);
     // The element configuration takes everything, so it also words a refusal best.

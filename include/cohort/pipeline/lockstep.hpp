@@ -8,13 +8,14 @@ namespace cohort::detail {
 /// AMD's pipeline: every wave loads and multiplies, with one barrier a step.
 template <Config config, class Problem>
 class Lockstep {
-  using Blocks = Stage<config, typename Problem::A, typename Problem::B>;
+  using Blocks = Stage<config, Problem>;
   using LoaderA = typename Blocks::LoaderA;
   using LoaderB = typename Blocks::LoaderB;
-  static constexpr bool through_registers = LoaderA::arrival == Arrival::registers;
+  static constexpr bool through_registers = LoaderB::arrival == Arrival::registers;
   /// Steps that are loading while one is multiplied.
   static constexpr int ahead = through_registers ? 1 : config.stages - 1;
-  static_assert(ahead > 0, "loads that go straight to shared memory need at least two stages");
+  static_assert(config.stages > 1 || LoaderA::arrival == Arrival::registers,
+                "loads that go straight to shared memory need at least two stages");
 
  public:
   static constexpr int threads = multiplying_threads(config);
@@ -29,12 +30,12 @@ class Lockstep {
     typename Blocks::Sums sums;
     pipeline.start(items);
     for (bool more = true; more;) {
-      sums.clear();
+      sums.begin(items);
       int step = 0;
       COHORT_NO_UNROLL
       for (; step + ahead < items.steps(); ++step) {
         pipeline.template arrive<ahead - 1>();
-        pipeline.issue(items.depth(step + ahead));
+        pipeline.issue(items.step(step + ahead));
         pipeline.multiply(sums);
       }
       COHORT_NO_UNROLL
@@ -42,11 +43,12 @@ class Lockstep {
         pipeline.template arrive<0>();
         pipeline.multiply(sums);
       }
+      sums.end(items);
       // The next item loads while this one is stored.
       const auto finished = destination(items);
       more = items.advance();
       if (more) pipeline.start(items);
-      sums.finish();
+      sums.prepare_store();
       store(finished, sums, wave_index());
     }
   }
@@ -61,12 +63,12 @@ class Lockstep {
     a_.begin(items.problem().a());
     b_.begin(items.problem().b());
     COHORT_NO_UNROLL
-    for (int step = 0; step < lesser(ahead, items.steps()); ++step) issue(items.depth(step));
+    for (int step = 0; step < lesser(ahead, items.steps()); ++step) issue(items.step(step));
   }
 
-  COHORT_DEVICE void issue(int k) {
-    a_.issue(k, Blocks::a_offset(write_slot_));
-    b_.issue(k, Blocks::b_offset(write_slot_));
+  COHORT_DEVICE void issue(int step) {
+    a_.issue(step * Blocks::a_step, Blocks::a_offset(write_slot_));
+    b_.issue(step * Blocks::b_step, Blocks::b_offset(write_slot_));
     write_slot_ = next(write_slot_);
   }
 
@@ -74,18 +76,20 @@ class Lockstep {
   /// flight.
   template <int pending>
   COHORT_DEVICE void arrive() {
-    if constexpr (through_registers) {
+    if constexpr (!through_registers) {
+      LoaderA::template await<pending*(LoaderA::copies + LoaderB::copies)>();
+    } else if constexpr (LoaderA::arrival == Arrival::copies) {
+      LoaderA::template await<0>();
+    } else {
       if constexpr (config.stages == 1) block_barrier();
       a_.commit(Blocks::a_offset(read_slot_));
-      b_.commit(Blocks::b_offset(read_slot_));
-    } else {
-      LoaderA::template await<pending*(LoaderA::copies + LoaderB::copies)>();
     }
+    if constexpr (through_registers) b_.commit(Blocks::b_offset(read_slot_));
     block_barrier();
   }
 
   COHORT_DEVICE void multiply(typename Blocks::Sums& sums) {
-    sums.step(Blocks::a_offset(read_slot_), Blocks::b_offset(read_slot_));
+    sums.step({a_, Blocks::a_offset(read_slot_)}, {b_, Blocks::b_offset(read_slot_)});
     read_slot_ = next(read_slot_);
   }
 

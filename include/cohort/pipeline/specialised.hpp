@@ -9,7 +9,7 @@ namespace cohort::detail {
 /// barriers, so the loads run on into the next item while this one is stored.
 template <Config config, class Problem>
 class Specialised {
-  using Blocks = Stage<config, typename Problem::A, typename Problem::B>;
+  using Blocks = Stage<config, Problem>;
   using LoaderA = typename Blocks::LoaderA;
   using LoaderB = typename Blocks::LoaderB;
   using Items = WorkItems<config, Problem>;
@@ -18,7 +18,9 @@ class Specialised {
   static constexpr int boxed_bytes = Side::arrival == Arrival::bytes ? Side::Tile::bytes : 0;
   static constexpr int box_bytes = boxed_bytes<LoaderA> + boxed_bytes<LoaderB>;
   static constexpr bool only_boxes = box_bytes == Blocks::bytes;
-  static constexpr bool through_registers = LoaderA::arrival == Arrival::registers;
+  template <Arrival arrival>
+  static constexpr int arrives_by =
+      LoaderA::arrival == arrival || LoaderB::arrival == arrival ? 1 : 0;
   static constexpr int loading_waves = loading_threads / 32;
   static constexpr int multiplying_waves = multiplying_threads(config) / 32;
   static_assert(config.stages >= 2, "sm_90 needs at least two stages");
@@ -33,21 +35,23 @@ class Specialised {
   COHORT_DEVICE static void run(Items items, const Destination& destination, const Store& store) {
     if (thread_index() < config.stages) {
       const Slot slot{thread_index()};
-      slot.full().initialize((box_bytes != 0 ? 1 : 0) + (only_boxes ? 0 : loading_threads));
+      slot.full().initialize(
+          arrives_by<Arrival::bytes> +
+          ((arrives_by<Arrival::registers> + arrives_by<Arrival::copies>)*loading_threads));
       slot.empty().initialize(multiplying_waves);
       fence_async_proxy();
     }
     block_barrier();
 
-    // Three warpgroups start with 168 registers a thread, too few beside 128 sums.
-    constexpr bool shifts_registers =
-        threads == 384 && config.blocks_per_unit == 1 && config.tile_m * config.tile_n > 128 * 128;
+    constexpr bool shifts_registers = has_few_registers(config);
+    constexpr int box_registers = Blocks::Sums::is_asynchronous ? 56 : 40;
+    constexpr int loading_registers = only_boxes ? box_registers : 104;
     const int wave = wave_index();
     if (wave < loading_waves) {
-      if constexpr (shifts_registers) release_registers<only_boxes ? 56 : 104>();
+      if constexpr (shifts_registers) release_registers<loading_registers>();
       if (wave == 0 || !only_boxes) load(items);
     } else {
-      if constexpr (shifts_registers) claim_registers<only_boxes ? 224 : 200>();
+      if constexpr (shifts_registers) claim_registers<((3 * 168) - loading_registers) / 2>();
       multiply(items, wave - loading_waves, destination, store);
     }
   }
@@ -75,6 +79,11 @@ class Specialised {
     }
   }
 
+  template <class Side>
+  COHORT_DEVICE static void commit(const Side& side, int offset) {
+    if constexpr (Side::arrival == Arrival::registers) side.commit(offset);
+  }
+
   COHORT_DEVICE static void load(Items& items) {
     LoaderA a(thread_index());
     LoaderB b(thread_index());
@@ -89,46 +98,45 @@ class Specialised {
         // Idle lanes must not fall a whole phase behind, or they would wait for the wrong one.
         if constexpr (only_boxes) wave_barrier();
         if (box_bytes != 0 && thread_index() == 0) slot.full().arrive_expecting(box_bytes);
-        issue(b, items.depth(step), Blocks::b_offset(slot.index), slot);
-        issue(a, items.depth(step), Blocks::a_offset(slot.index), slot);
-        if constexpr (through_registers) {
-          b.commit(Blocks::b_offset(slot.index));
-          a.commit(Blocks::a_offset(slot.index));
+        issue(b, items.step(step) * Blocks::b_step, Blocks::b_offset(slot.index), slot);
+        issue(a, items.step(step) * Blocks::a_step, Blocks::a_offset(slot.index), slot);
+        if constexpr (arrives_by<Arrival::copies>) slot.full().arrive_after_copies();
+        if constexpr (arrives_by<Arrival::registers>) {
+          commit(b, Blocks::b_offset(slot.index));
+          commit(a, Blocks::a_offset(slot.index));
           fence_async_proxy();
           slot.full().arrive();
-        } else if constexpr (!only_boxes) {
-          slot.full().arrive_after_copies();
         }
       }
     }
-    if constexpr (!only_boxes && !through_registers) await_chunk_copies();
+    if constexpr (arrives_by<Arrival::copies>) await_chunk_copies();
   }
 
   template <class Destination, class Store>
   COHORT_DEVICE static void multiply(Items& items, int wave, const Destination& destination,
                                      const Store& store) {
     typename Blocks::Sums sums(wave);
+    constexpr bool is_asynchronous = Blocks::Sums::is_asynchronous;
     const auto release = [](Slot slot) {
-      if constexpr (!Blocks::Sums::is_asynchronous) wave_barrier();
+      if constexpr (!is_asynchronous) wave_barrier();
       if (lane_index() == 0) slot.empty().arrive();
     };
     Slot slot;
     while (items.advance()) {
-      sums.clear();
+      sums.begin(items);
       Slot previous;
       COHORT_NO_UNROLL
       for (int step = 0; step < items.steps(); ++step, slot.advance()) {
         slot.full().wait(slot.parity);
         // The loading threads cannot fence copies that land after they have moved on.
-        if constexpr (!only_boxes && !through_registers) fence_async_proxy();
+        if constexpr (arrives_by<Arrival::copies>) fence_async_proxy();
         sums.step(Blocks::a_offset(slot.index), Blocks::b_offset(slot.index));
-        sums.template await<1>();
-        if (step != 0) release(previous);
+        if (!is_asynchronous || step != 0) release(is_asynchronous ? previous : slot);
         previous = slot;
       }
       const auto finished = destination(items);
-      sums.template await<0>();
-      if (items.steps() != 0) release(previous);
+      sums.end(items);
+      if (is_asynchronous && items.steps() != 0) release(previous);
       store(finished, sums, wave);
     }
   }

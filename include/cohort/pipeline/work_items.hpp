@@ -10,9 +10,9 @@ namespace cohort::detail {
 /// A block's share of the work. An item is one slice of one tile's K steps.
 template <Config config, class Problem>
 class WorkItems {
-  static constexpr int step = step_elements<typename Problem::A::Element>;
-
  public:
+  using Work = Problem;
+
   COHORT_DEVICE WorkItems(const typename Problem::Params& params, int most_items,
                           FastDivisor slices)
       : problem_(params, TileShape{config.tile_m, config.tile_n}),
@@ -27,7 +27,7 @@ class WorkItems {
     item_ += block_count();
     const auto [tile, slice] = slices_.split(item_);
     if (!problem_.find(tile)) return false;
-    const int all_steps = ceil_div(problem_.depth(), step);
+    const int all_steps = ceil_div(problem_.depth(), step_elements<typename Problem::A::Element>);
     const auto [each, longer] = slices_.split(all_steps);
     first_step_ = (slice * each) + lesser(slice, longer);
     steps_ = each + (slice < longer ? 1 : 0);
@@ -37,8 +37,8 @@ class WorkItems {
   COHORT_DEVICE const Problem& problem() const { return problem_; }
   COHORT_DEVICE int item() const { return item_; }
   COHORT_DEVICE int steps() const { return steps_; }
-  /// Where one of the item's steps starts.
-  COHORT_DEVICE int depth(int index) const { return (first_step_ + index) * step; }
+  /// One of the item's steps, counted from the start of K.
+  COHORT_DEVICE int step(int index) const { return first_step_ + index; }
 
  private:
   Problem problem_;

@@ -16,10 +16,9 @@ constexpr bool uses_maps(const Config& config) {
 }
 
 /// A map whose box is `box_lines` swizzled lines of one K step.
-template <class T>
-Status encode_tensor_map([[maybe_unused]] TensorMap& map,
-                         [[maybe_unused]] const MappedTensor& tensor,
-                         [[maybe_unused]] int box_lines) {
+inline Status encode_tensor_map([[maybe_unused]] TensorMap& map, [[maybe_unused]] int element_bytes,
+                                [[maybe_unused]] const MappedTensor& tensor,
+                                [[maybe_unused]] int box_lines) {
 #if COHORT_NVIDIA
   static const auto encoder = [] {
     void* function = nullptr;
@@ -32,10 +31,11 @@ Status encode_tensor_map([[maybe_unused]] TensorMap& map,
   const cuuint64_t extents[] = {wide(tensor.line_length), wide(tensor.lines),
                                 wide(tensor.matrices)};
   const cuuint64_t strides[] = {wide(tensor.line_stride), wide(tensor.matrix_stride)};
-  const cuuint32_t box[] = {step_elements<T>, static_cast<cuuint32_t>(box_lines), 1};
+  const cuuint32_t box[] = {static_cast<cuuint32_t>(step_bytes / element_bytes),
+                            static_cast<cuuint32_t>(box_lines), 1};
   const cuuint32_t steps[] = {1, 1, 1};
-  constexpr auto type = sizeof(T) == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
-                        : sizeof(T) == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
+  const auto type = element_bytes == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
+                    : element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
                                          : CU_TENSOR_MAP_DATA_TYPE_UINT32;
   const auto encode = [&] {
     return encoder(reinterpret_cast<CUtensorMap*>(&map), type, 3, const_cast<void*>(tensor.data),

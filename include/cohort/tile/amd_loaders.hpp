@@ -5,7 +5,9 @@
 
 #include "cohort/arch/amd/buffer.hpp"
 #include "cohort/arch/amd/tensor_mover.hpp"
-#include "cohort/tile/element_loader.hpp"
+#include "cohort/tile/expert_views.hpp"
+#include "cohort/tile/general_loader.hpp"
+#include "cohort/tile/lane_scales.hpp"
 
 namespace cohort::detail {
 
@@ -43,7 +45,7 @@ template <Target target, class View, int rows, int threads>
 class TransposingLoader {
   using T = typename View::Element;
   static constexpr int run = chunk_elements<T>;
-  static constexpr int depths = rows * line_chunks / threads;
+  static constexpr int depths = rows * (step_bytes / chunk_bytes) / threads;
   /// Lanes follow K first, so that their writes fill one line and meet no bank twice.
   static constexpr int line_threads = step_elements<T> / depths;
 
@@ -64,8 +66,7 @@ class TransposingLoader {
     COHORT_UNROLL
     for (int j = 0; j < depths; ++j) {
       const Location at = view_.locate(row_, view_.depth(k, first_depth_ + j));
-      held_[j] =
-          buffer.load(static_cast<int>(static_cast<unsigned>(at.offset) * sizeof(T)), at.exists);
+      held_[j] = buffer.load(byte_offset<T>(at), at.exists);
     }
   }
 
@@ -126,6 +127,7 @@ class MoverLoader {
   static constexpr int wave_lines = rows / waves;
   static_assert(View::major == Major::k || step_elements<T> % wave_lines == 0,
                 "a wave's share of the tile must lie in one panel");
+  static_assert(!IsPaired<View> || wave_lines <= pair_rows);
 
  public:
   using Tile = SharedTile<target, T, View::major, rows>;
@@ -142,10 +144,10 @@ class MoverLoader {
     const int line = wave_ * wave_lines;
     const int depth = is_k_major ? 0 : line % step_elements<T>;
     const int row = line - depth;
-    const int rows_left = greater(view_.rows - row, 0);
+    const int rows_left = greater(view_.rows - (IsPaired<View> ? row % pair_rows : row), 0);
     const int depths_left = greater(view_.depths - k - depth, 0);
     const Location corner = view_.locate(view_.row(row), view_.depth(k, depth));
-    constexpr MoverTile tile{sizeof(T), step_elements<T>, wave_lines, step_bytes, chunk_bytes};
+    constexpr MoverTile tile{sizeof(T), step_elements<T>, wave_lines, line_bytes<T>, chunk_bytes};
     start_tensor_load<tile>(
         offset + (line * Tile::pitch), view_.origin(k) + (corner.exists ? corner.offset : 0),
         is_k_major ? depths_left : rows_left, is_k_major ? rows_left : depths_left,
@@ -163,20 +165,77 @@ class MoverLoader {
   View view_{};
 };
 
-/// The loader of A (side 0) or B (side 1). `Other` is the other side's view.
-template <Config config, class View, class Other, int side>
+/// Preshuffled weights, straight into the registers of the wave that multiplies by them. They are
+/// stored in the order of its lanes, so each load reads one contiguous kilobyte or half of one.
+template <Config config, class View>
+class FragmentLoader {
+  using T = typename View::Element;
+  static constexpr int wave_n = config.tile_n / config.waves_n;
+  static constexpr int atoms = wave_n / 16;
+  static constexpr int lane_groups = wave_size(config.target) / 16;
+  static constexpr int pieces = line_bytes<T> / chunk_bytes / lane_groups;
+
+ public:
+  using Tile = SharedTile<config.target, T, Major::k, 0>;
+  static constexpr Arrival arrival = Arrival::registers;
+
+  COHORT_DEVICE explicit FragmentLoader(int /*thread*/) {}
+
+  COHORT_DEVICE void begin(const View& view) {
+    view_ = view;
+    const int first = (wave_index() % config.waves_n * wave_n) + (opaque(lane_index()) & 15);
+    COHORT_UNROLL
+    for (int j = 0; j < atoms; ++j) rows_[j] = view.row(first + (16 * j));
+  }
+
+  COHORT_DEVICE void issue(int k, int /*offset*/) {
+    const Buffer buffer(view_.origin(k));
+    COHORT_UNROLL
+    for (int p = 0; p < pieces; ++p) {
+      const auto depth =
+          view_.depth(k, ((p * lane_groups) + (lane_index() / 16)) * chunk_elements<T>);
+      COHORT_UNROLL
+      for (int j = 0; j < atoms; ++j) {
+        const Location at = view_.locate(rows_[j], depth);
+        next_[j][p] = buffer.load(byte_offset<T>(at), at.exists);
+      }
+    }
+  }
+
+  COHORT_DEVICE void commit(int /*offset*/) {
+    COHORT_UNROLL
+    for (int j = 0; j < atoms; ++j) current_[j] = next_[j];
+  }
+
+  COHORT_DEVICE const Chunk& chunk(int atom, int piece) const { return current_[atom][piece]; }
+
+ private:
+  View view_{};
+  RowOf<View> rows_[atoms]{};
+  Vector<Chunk, pieces> next_[atoms]{};
+  Vector<Chunk, pieces> current_[atoms]{};
+};
+
+/// The loader of A (side 0) or B (side 1).
+template <Config config, class Problem, int side>
 constexpr auto choose_loader() {
+  using View = std::conditional_t<side == 0, typename Problem::A, typename Problem::B>;
   constexpr Target target = config.target;
   constexpr int rows = side == 0 ? config.tile_m : config.tile_n;
   constexpr int threads = multiplying_threads(config);
+  // Wider shares would not fit the registers, and gfx942 reads MX blocks in another order.
+  constexpr bool fits_registers = config.tile_n / config.waves_n <= 64 &&
+                                  (target != Target::gfx942 || scaling_of<Problem> != Scaling::mx);
   if constexpr (config.loader == Loader::element) {
-    return std::type_identity<ElementLoader<target, View, rows, threads>>{};
+    return std::type_identity<GeneralLoader<target, View, rows, threads>>{};
+  } else if constexpr (fits_registers && requires { View::is_preshuffled; }) {
+    return std::type_identity<FragmentLoader<config, View>>{};
   } else if constexpr (target == Target::gfx950) {
     return std::type_identity<DirectLoader<target, View, rows, threads>>{};
   } else if constexpr (target == Target::gfx942 && View::major == Major::mn) {
     return std::type_identity<TransposingLoader<target, View, rows, threads>>{};
-  } else if constexpr (target == Target::gfx1250 && config.loader == Loader::box && HasBox<View> &&
-                       HasBox<Other>) {
+  } else if constexpr (target == Target::gfx1250 && config.loader == Loader::box &&
+                       HasBox<typename Problem::A> && HasBox<typename Problem::B>) {
     return std::type_identity<MoverLoader<target, View, rows, threads, side>>{};
   } else {
     return std::type_identity<RegisterLoader<target, View, rows, threads>>{};

@@ -10,12 +10,18 @@ namespace cohort::detail {
 template <class View>
 using RowOf = decltype(std::declval<const View&>().row(0));
 
+/// Dropping the upper half here lets the compiler drop it from all the arithmetic before.
+template <class T>
+COHORT_DEVICE int byte_offset(Location at) {
+  return static_cast<int>(static_cast<unsigned>(at.offset) * sizeof(T));
+}
+
 /// Deals a tile's 16-byte chunks to `threads` threads. Threads follow the order of shared memory,
 /// as loads that go straight there demand, so it is the source that gets swizzled.
 template <class View, class Tile, int threads>
 class ChunkCursors {
   using T = typename View::Element;
-  static constexpr int pass_lines = threads / line_chunks;
+  static constexpr int pass_lines = threads / Tile::line_chunks;
   static constexpr bool is_k_major = Tile::major == Major::k;
   static constexpr int row_count = Tile::rows / (is_k_major ? pass_lines : Tile::line_elements);
   static constexpr int depth_count = is_k_major ? 1 : Tile::line_elements / pass_lines;
@@ -26,15 +32,15 @@ class ChunkCursors {
   static constexpr int passes = row_count * depth_count;
 
   COHORT_DEVICE explicit ChunkCursors(int thread)
-      : line_(thread / line_chunks), chunk_(thread % line_chunks) {}
+      : line_(thread / Tile::line_chunks), chunk_(thread % Tile::line_chunks) {}
 
   COHORT_DEVICE void begin(const View& view) {
     view_ = view;
-    const int line = opaque(line_);
+    const int top = opaque(line_);
     const int first = opaque(element());
     COHORT_UNROLL
     for (int i = 0; i < row_count; ++i) {
-      rows_[i] = view.row(is_k_major ? line + (i * pass_lines) : first + (i * Tile::line_elements));
+      rows_[i] = view.row(is_k_major ? top + (i * pass_lines) : first + (i * Tile::line_elements));
     }
   }
 
@@ -49,8 +55,7 @@ class ChunkCursors {
       COHORT_UNROLL
       for (int i = 0; i < row_count; ++i) {
         const Location at = view_.locate(rows_[i], depth);
-        visit((i * depth_count) + j, static_cast<int>(static_cast<unsigned>(at.offset) * sizeof(T)),
-              at.exists);
+        visit((i * depth_count) + j, byte_offset<T>(at), at.exists);
       }
     }
   }
@@ -63,9 +68,11 @@ class ChunkCursors {
     return (line_ * Tile::pitch) + (chunk_ * chunk_bytes) + pass_offset(pass);
   }
 
- private:
+  /// Where a pass's chunk belongs in the tile.
+  COHORT_DEVICE int line(int pass) const { return line_ + (pass * pass_lines); }
   COHORT_DEVICE int element() const { return (chunk_ ^ Tile::swizzle(line_)) * chunk_elements<T>; }
 
+ private:
   int line_;
   int chunk_;
   View view_{};

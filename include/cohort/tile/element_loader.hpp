@@ -11,6 +11,7 @@ namespace cohort::detail {
 template <Target target, class View, int rows, int threads>
 class ElementLoader {
   using T = typename View::Element;
+  static constexpr int line_chunks = step_bytes / chunk_bytes;
   static constexpr int pass_rows = threads / line_chunks;
   static constexpr int passes = rows / pass_rows;
   static constexpr int run = chunk_elements<T>;
@@ -44,7 +45,7 @@ class ElementLoader {
       for (int i = 0; i < passes; ++i) {
         const Location at = view_.locate(rows_[i], depth);
         std::uint32_t bits = 0;
-        if (at.exists) bits = global_load(reinterpret_cast<const Word<T>*>(origin + at.offset));
+        if (at.exists) bits = bit_cast<Word<T>>(global_load(origin + at.offset));
         held_[i][j] = bits;
       }
     }

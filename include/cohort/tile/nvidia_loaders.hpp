@@ -5,7 +5,8 @@
 #include <type_traits>
 
 #include "cohort/arch/nvidia/copy.hpp"
-#include "cohort/tile/element_loader.hpp"
+#include "cohort/tile/expert_views.hpp"
+#include "cohort/tile/general_loader.hpp"
 
 namespace cohort::detail {
 
@@ -32,6 +33,43 @@ class ChunkLoader {
   ChunkCursors<View, Tile, loading_threads> cursors_;
 };
 
+/// fp4, through registers, where it becomes e4m3.
+template <class View, int rows>
+class ExpandingLoader {
+  using Source = SharedTile<Target::sm_90, fp4x2, Major::k, rows>;
+  using Cursors = ChunkCursors<View, Source, loading_threads>;
+
+ public:
+  using Tile = SharedTile<Target::sm_90, fp8_e4m3, Major::k, rows>;
+  static constexpr Arrival arrival = Arrival::registers;
+
+  COHORT_DEVICE explicit ExpandingLoader(int thread) : cursors_(thread) {}
+  COHORT_DEVICE void begin(const View& view) { cursors_.begin(view); }
+
+  COHORT_DEVICE void issue(int k, int /*offset*/) {
+    const auto* origin = reinterpret_cast<const std::byte*>(cursors_.origin(k));
+    cursors_.for_each(k, [&](int pass, int at, bool exists) {
+      held_[pass] = exists ? global_load(reinterpret_cast<const Chunk*>(origin + at)) : Chunk{};
+    });
+  }
+
+  COHORT_DEVICE void commit(int offset) const {
+    COHORT_UNROLL
+    for (int pass = 0; pass < Cursors::passes; ++pass) {
+      COHORT_UNROLL
+      for (int half = 0; half < 2; ++half) {
+        shared_store(offset + Tile::offset(cursors_.line(pass),
+                                           (2 * cursors_.element()) + (half * chunk_bytes)),
+                     expand_to_chunk(held_[pass][2 * half], held_[pass][(2 * half) + 1]));
+      }
+    }
+  }
+
+ private:
+  Cursors cursors_;
+  Chunk held_[Cursors::passes]{};
+};
+
 /// The copy engine (TMA), driven by the first thread.
 template <class View, int rows>
 class BoxLoader {
@@ -46,12 +84,17 @@ class BoxLoader {
     map_ = view.map;
     row_ = view.map_row;
     matrix_ = view.map_matrix;
+    if constexpr (IsPaired<View>) distance_ = view.distance;
   }
 
   COHORT_DEVICE void issue(int k, int offset, SharedBarrier barrier) const {
     if (!is_first_) return;
     if constexpr (View::major == Major::k) {
       start_box_copy(offset, map_, k, row_, matrix_, barrier);
+      if constexpr (IsPaired<View>) {
+        start_box_copy(offset + Tile::offset(pair_rows, 0), map_, k, row_ + distance_, matrix_,
+                       barrier);
+      }
     } else {
       COHORT_UNROLL
       for (int row = 0; row < rows; row += Tile::line_elements) {
@@ -65,14 +108,18 @@ class BoxLoader {
   const TensorMap* map_ = nullptr;
   int row_ = 0;
   int matrix_ = 0;
+  int distance_ = 0;
 };
 
 /// The loader of A (side 0) or B (side 1).
-template <Config config, class View, class Other, int side>
+template <Config config, class Problem, int side>
 constexpr auto choose_loader() {
+  using View = std::conditional_t<side == 0, typename Problem::A, typename Problem::B>;
   constexpr int rows = side == 0 ? config.tile_m : config.tile_n;
   if constexpr (config.loader == Loader::element) {
-    return std::type_identity<ElementLoader<Target::sm_90, View, rows, loading_threads>>{};
+    return std::type_identity<GeneralLoader<Target::sm_90, View, rows, loading_threads>>{};
+  } else if constexpr (std::is_same_v<typename View::Element, fp4x2>) {
+    return std::type_identity<ExpandingLoader<View, rows>>{};
   } else if constexpr (config.loader == Loader::box && HasBox<View>) {
     return std::type_identity<BoxLoader<View, rows>>{};
   } else {

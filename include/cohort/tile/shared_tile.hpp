@@ -6,8 +6,6 @@
 
 namespace cohort::detail {
 
-inline constexpr int line_chunks = step_bytes / chunk_bytes;
-
 /// One K step of an operand in shared memory, as lines of 128 bytes. K-major, a line is a row.
 /// MN-major, it is one depth of a panel of 64 rows, and the panels follow each other.
 template <Target target, class T, Major major_index, int row_count>
@@ -16,8 +14,9 @@ struct SharedTile {
   static constexpr Major major = major_index;
   static constexpr int rows = row_count;
   static constexpr int line_elements = step_elements<T>;
+  static constexpr int line_chunks = line_bytes<T> / chunk_bytes;
   /// gfx1250's tensor data mover can pad lines but not swizzle them.
-  static constexpr int pitch = step_bytes + (target == Target::gfx1250 ? chunk_bytes : 0);
+  static constexpr int pitch = line_bytes<T> + (target == Target::gfx1250 ? chunk_bytes : 0);
   static constexpr int bytes = rows * pitch;
 
   static_assert(major == Major::k || (sizeof(T) == 2 && rows % line_elements == 0),
@@ -28,6 +27,8 @@ struct SharedTile {
   COHORT_DEVICE static constexpr int swizzle(int line) {
     if constexpr (target == Target::gfx1250) {
       return 0;
+    } else if constexpr (line_chunks == 4) {
+      return (line >> 2) & 3;
     } else if constexpr (target == Target::gfx950 && major == Major::mn) {
       return (line & 2) | ((line & 8) >> 1);
     } else {

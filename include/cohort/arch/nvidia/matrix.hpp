@@ -9,6 +9,7 @@
 
 #include "cohort/arch/nvidia/memory.hpp"
 #include "cohort/core/half.hpp"
+#include "cohort/core/small_float.hpp"
 
 namespace cohort::detail {
 
@@ -44,6 +45,12 @@ COHORT_DEVICE void pin_sums(float (&sums)[count]) {
   for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
 }
 
+template <int count>
+COHORT_DEVICE void pin_sums(std::uint32_t (&sums)[count]) {
+  COHORT_UNROLL
+  for (std::uint32_t& sum : sums) asm volatile("" : "+r"(sum)::"memory");
+}
+
 // clang-format off
 #define COHORT_DETAIL_NAMES_64 \
   "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,"  \
@@ -57,22 +64,36 @@ COHORT_DEVICE void pin_sums(float (&sums)[count]) {
 #define COHORT_DETAIL_NAMES_256 COHORT_DETAIL_NAMES_192 \
   ",%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111,"  \
   "%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127"
-#define COHORT_DETAIL_FOUR(i) "+f"(d[i]), "+f"(d[(i) + 1]), "+f"(d[(i) + 2]), "+f"(d[(i) + 3])
-#define COHORT_DETAIL_SIXTEEN(i) COHORT_DETAIL_FOUR(i), COHORT_DETAIL_FOUR((i) + 4), \
-  COHORT_DETAIL_FOUR((i) + 8), COHORT_DETAIL_FOUR((i) + 12)
-#define COHORT_DETAIL_SUMS_64 COHORT_DETAIL_SIXTEEN(0), COHORT_DETAIL_SIXTEEN(16)
-#define COHORT_DETAIL_SUMS_128 COHORT_DETAIL_SUMS_64, COHORT_DETAIL_SIXTEEN(32), COHORT_DETAIL_SIXTEEN(48)
-#define COHORT_DETAIL_SUMS_192 COHORT_DETAIL_SUMS_128, COHORT_DETAIL_SIXTEEN(64), COHORT_DETAIL_SIXTEEN(80)
-#define COHORT_DETAIL_SUMS_256 COHORT_DETAIL_SUMS_192, COHORT_DETAIL_SIXTEEN(96), COHORT_DETAIL_SIXTEEN(112)
+#define COHORT_DETAIL_FOUR(c, i) c(d[i]), c(d[(i) + 1]), c(d[(i) + 2]), c(d[(i) + 3])
+#define COHORT_DETAIL_SIXTEEN(c, i) COHORT_DETAIL_FOUR(c, i), COHORT_DETAIL_FOUR(c, (i) + 4), \
+  COHORT_DETAIL_FOUR(c, (i) + 8), COHORT_DETAIL_FOUR(c, (i) + 12)
+#define COHORT_DETAIL_SUMS_64(c) COHORT_DETAIL_SIXTEEN(c, 0), COHORT_DETAIL_SIXTEEN(c, 16)
+#define COHORT_DETAIL_SUMS_128(c) \
+  COHORT_DETAIL_SUMS_64(c), COHORT_DETAIL_SIXTEEN(c, 32), COHORT_DETAIL_SIXTEEN(c, 48)
+#define COHORT_DETAIL_SUMS_192(c) \
+  COHORT_DETAIL_SUMS_128(c), COHORT_DETAIL_SIXTEEN(c, 64), COHORT_DETAIL_SIXTEEN(c, 80)
+#define COHORT_DETAIL_SUMS_256(c) \
+  COHORT_DETAIL_SUMS_192(c), COHORT_DETAIL_SIXTEEN(c, 96), COHORT_DETAIL_SIXTEEN(c, 112)
 #define COHORT_DETAIL_WGMMA(width, type, tail)                                                     \
   if constexpr (n == (width) && std::is_same_v<T, type>) {                                         \
     asm volatile("wgmma.mma_async.sync.aligned.m64n" #width "k16.f32." #type "." #type             \
                  " {" COHORT_DETAIL_NAMES_##width "}, " tail ";"                                   \
-                 : COHORT_DETAIL_SUMS_##width                                                      \
+                 : COHORT_DETAIL_SUMS_##width("+f")                                                \
                  : "l"(a), "l"(b), "n"(int{a_transposed}), "n"(int{b_transposed}));                \
   }
 #define COHORT_DETAIL_WIDTH(width, tail) \
   COHORT_DETAIL_WGMMA(width, f16, tail) COHORT_DETAIL_WGMMA(width, bf16, tail)
+#define COHORT_DETAIL_BYTES_OF(width, tail, types, signs)                                          \
+  if constexpr (n == (width)) {                                                                    \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #width "k32." types                           \
+                 " {" COHORT_DETAIL_NAMES_##width "}, " tail signs ";"                             \
+                 : COHORT_DETAIL_SUMS_##width("+r") : "l"(a), "l"(b), "n"(int{adds}));             \
+  }
+#define COHORT_DETAIL_BYTES(TypeA, TypeB, types, signs)                                            \
+  if constexpr (std::is_same_v<A, TypeA> && std::is_same_v<B, TypeB>) {                            \
+    COHORT_DETAIL_BYTES_OF(64, "%32, %33, %34", types, signs)                                      \
+    COHORT_DETAIL_BYTES_OF(128, "%64, %65, %66", types, signs)                                     \
+  }
 // clang-format on
 
 /// Starts d += A x B. The sums must not be touched until the batch has been awaited.
@@ -85,6 +106,23 @@ COHORT_DEVICE void start_matrix_multiply(float (&d)[n / 2], std::uint64_t a, std
   COHORT_DETAIL_WIDTH(256, "%128, %129, 1, 1, 1, %130, %131")
 }
 
+/// Starts d = A x B, or with `adds` d += A x B, for K-major bytes. d holds floats, or ints for
+/// int8.
+template <class A, class B, int n, bool adds>
+COHORT_DEVICE void start_byte_multiply(std::uint32_t (&d)[n / 2], std::uint64_t a,
+                                       std::uint64_t b) {
+  static_assert(n == 64 || n == 128);
+  static_assert(!is_fnuz(CodeFormatOf<A>::value) && !is_fnuz(CodeFormatOf<B>::value),
+                "sm_90 has no FNUZ formats");
+  COHORT_DETAIL_BYTES(fp8_e4m3, fp8_e4m3, "f32.e4m3.e4m3", ", 1, 1")
+  COHORT_DETAIL_BYTES(fp8_e4m3, fp8_e5m2, "f32.e4m3.e5m2", ", 1, 1")
+  COHORT_DETAIL_BYTES(fp8_e5m2, fp8_e4m3, "f32.e5m2.e4m3", ", 1, 1")
+  COHORT_DETAIL_BYTES(fp8_e5m2, fp8_e5m2, "f32.e5m2.e5m2", ", 1, 1")
+  COHORT_DETAIL_BYTES(std::int8_t, std::int8_t, "s32.s8.s8", "")
+}
+
+#undef COHORT_DETAIL_BYTES
+#undef COHORT_DETAIL_BYTES_OF
 #undef COHORT_DETAIL_NAMES_64
 #undef COHORT_DETAIL_NAMES_128
 #undef COHORT_DETAIL_NAMES_192

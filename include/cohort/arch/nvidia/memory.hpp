@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "cohort/arch/target.hpp"
 #include "cohort/core/math.hpp"
@@ -61,7 +62,8 @@ COHORT_DEVICE void shared_store(int offset, const T& value) {
 
 template <class T>
 COHORT_DEVICE T global_load(const T* address) {
-  __builtin_assume(__isGlobal(address));
+  // nvcc 13.0 miscompiles the hint on pointers to some one-byte structs.
+  if constexpr (sizeof(T) > 1 || !std::is_class_v<T>) __builtin_assume(__isGlobal(address));
   const Word<T> word = *reinterpret_cast<const Word<T>*>(address);
   return bit_cast<T>(word);
 }

@@ -171,10 +171,10 @@ class DataConvCall {
     filter.matrix_stride = std::int64_t{rows} * depth;
     if (uses_maps(config)) {
       constexpr std::int64_t bytes = sizeof(T);
-      COHORT_DETAIL_TRY(encode_tensor_map<T>(filter.map,
-                                             {filter.data, depth, rows, sets(merge) * set_matrices_,
-                                              depth * bytes, filter.matrix_stride * bytes},
-                                             config.tile_n));
+      COHORT_DETAIL_TRY(encode_tensor_map(filter.map, sizeof(T),
+                                          {filter.data, depth, rows, sets(merge) * set_matrices_,
+                                           depth * bytes, filter.matrix_stride * bytes},
+                                          config.tile_n));
     }
     if (in_place) return {};
     using Kernel = PackFilter<T>;

@@ -61,8 +61,8 @@ class WeightConvCall {
     WeightConv params = describe(config, merge);
     if (is_fused && uses_maps(config) && pixels_ != 0) {
       const std::int64_t stride = params.pixel_stride * std::int64_t{sizeof(T)};
-      COHORT_DETAIL_TRY(encode_tensor_map<T>(
-          params.small_map,
+      COHORT_DETAIL_TRY(encode_tensor_map(
+          params.small_map, sizeof(T),
           {conv_.small.data, conv_.groups * conv_.small.channels, pixels_, 1, stride, stride},
           step_elements<T>));
     }

@@ -1,132 +1,189 @@
-// Checks a grouped GEMM's arguments, and turns them into records.
+// Checks a grouped GEMM's arguments, and words what is wrong.
 #pragma once
 
 #include <cstdint>
 #include <limits>
+#include <string_view>
 
 #include "cohort/core/checks.hpp"
-#include "cohort/op/gemm/groups.hpp"
+#include "cohort/core/target.hpp"
+#include "cohort/op/gemm/call.hpp"
 
 namespace cohort::detail {
 
-/// A matrix as `count` contiguous lines of `length` elements.
-struct Lines {
-  std::int64_t count;
-  std::int64_t length;
-
-  Lines(Layout layout, std::int64_t rows, std::int64_t columns)
-      : count(layout == Layout::row_major ? rows : columns),
-        length(layout == Layout::row_major ? columns : rows) {}
-
-  /// A single line has no stride to speak of, so it gets an aligned one.
-  [[nodiscard]] std::int64_t stride(std::int64_t given) const {
-    if (count <= 1 || length == 0) return round_up<std::int64_t>(length, chunk_bytes);
-    return given == 0 ? length : given;
+inline Status check_matrix(const Matrix& matrix, const char* name) {
+  const std::int64_t stride = matrix.given_stride;
+  switch (matrix.flaw()) {
+    case Flaw::none:
+      return {};
+    case Flaw::null:
+      return invalid(name, " = null: must point to device memory");
+    case Flaw::misaligned:
+      return invalid(name, " = ", reinterpret_cast<std::uintptr_t>(matrix.data),
+                     ": the address must be a multiple of ", matrix.element_bytes);
+    case Flaw::preshuffled_stride:
+      return invalid(name, "_stride = ", stride, ": must be 0 for preshuffled weights");
+    case Flaw::short_stride:
+      return invalid(name, "_stride = ", stride, ": must be 0 (packed) or at least the ",
+                     matrix.length, " elements that it steps over");
+    default:
+      return invalid(name, "_stride = ", stride, ": ", matrix.count, " lines of ", matrix.length,
+                     " elements must span at most ", max_span);
   }
-};
+}
 
-/// For a matrix that will be accessed. `name...` is that of its pointer.
-template <class T, class... Name>
-Status check_matrix(const T* data, std::int64_t stride, Lines lines, const Name&... name) {
-  COHORT_DETAIL_TRY(check_pointer(data, name...));
-  if (stride < 0 || lines.stride(stride) < lines.length) {
-    return invalid(name..., "_stride = ", stride, ": must be 0 (packed) or at least the ",
-                   lines.length, " elements that it steps over");
+inline const char* grouping_name(Grouping grouping) {
+  constexpr const char* names[] = {"per_32",  "per_64",    "per_128",
+                                   "per_row", "per_block", "per_matrix"};
+  return grouping <= Grouping::per_matrix ? names[static_cast<int>(grouping)] : "unknown";
+}
+
+inline Status check_operand_scales(const GemmKind& kind, const Scales<const float>& scales,
+                                   std::int64_t rows, std::int64_t k, const char* name) {
+  constexpr const char* groupings[] = {"per_row or per_matrix; BlockScaled operands take others",
+                                       "per_128, per_block, per_row or per_matrix",
+                                       "per_32 for MxScaled operands"};
+  const auto address = reinterpret_cast<std::uintptr_t>(scales.data);
+  switch (kind.flaw(scales, rows, k)) {
+    case Flaw::none:
+      return {};
+    case Flaw::unwanted_scales:
+      return invalid(name, ".data = ", address,
+                     ": must be null, as 16-bit operands take no scales");
+    case Flaw::misaligned:
+      return invalid(name, ".data = ", address, ": the address must be a multiple of 4");
+    case Flaw::grouping:
+      return invalid(name, ".grouping = ", grouping_name(scales.grouping), ": must be ",
+                     groupings[static_cast<int>(kind.scaling)]);
+    case Flaw::scale_layout:
+      return invalid(name, ".layout = ", static_cast<int>(scales.layout),
+                     ": must be a ScaleLayout, and an MX layout only for MxScaled operands");
+    default:
+      return invalid(name, ".grouping = ", grouping_name(scales.grouping), ": a matrix of ", rows,
+                     " x ", k, " must have at most ", max_extent, " scales");
   }
-  return check_span(lines.stride(stride), lines.count, name..., "_stride");
 }
 
-/// What both forms have in common.
-template <class In, class Out>
-struct GemmLayouts {
-  Layout a;
-  Layout b;
-  Layout e;
-
-  template <class... Prefix>
-  Status check(const GemmGroup<In, Out>& group, const Prefix&... prefix) const {
-    if (group.m == 0 || group.n == 0) return {};
-    if (group.k != 0) {
-      COHORT_DETAIL_TRY(
-          check_matrix(group.a, group.a_stride, {a, group.m, group.k}, prefix..., "a"));
-      COHORT_DETAIL_TRY(
-          check_matrix(group.b, group.b_stride, {b, group.k, group.n}, prefix..., "b"));
-    }
-    return check_matrix(group.e, group.e_stride, {e, group.m, group.n}, prefix..., "e");
-  }
-
-  /// For a group that has passed the checks.
-  [[nodiscard]] GroupRecord record(const GemmGroup<In, Out>& group) const {
-    if (group.m == 0 || group.n == 0) return {};
-    const std::int64_t e_stride = Lines(e, group.m, group.n).stride(group.e_stride);
-    const bool e_vectors = e == Layout::row_major && is_aligned(group.e, chunk_bytes) &&
-                           e_stride % chunk_elements<Out> == 0 &&
-                           group.n % chunk_elements<Out> == 0;
-    return {.a = group.a,
-            .b = group.b,
-            .e = group.e,
-            .a_stride = Lines(a, group.m, group.k).stride(group.a_stride),
-            .b_stride = Lines(b, group.k, group.n).stride(group.b_stride),
-            .e_stride = e_stride,
-            .m = static_cast<int>(group.m),
-            .n = static_cast<int>(group.n),
-            .k = static_cast<int>(group.k),
-            .e_vectors = e_vectors ? 1 : 0};
-  }
-};
-
-inline Status check_options(int kbatch, Layout e_layout) {
-  COHORT_DETAIL_TRY(check_range(kbatch, 1, std::numeric_limits<int>::max(), "kbatch"));
-  return check_range(static_cast<int>(e_layout), 0, 1, "e_layout");
+inline Status check_sizes(const GemmKind& kind, const AnyGroup& group, const char* m, const char* n,
+                          const char* k) {
+  COHORT_DETAIL_TRY(check_extent(group.m, m));
+  COHORT_DETAIL_TRY(check_range(group.n, 0, max_extent / (kind.gated ? 2 : 1), n));
+  return check_extent(group.k, k);
 }
 
-/// All rows as one group. Without groups, only zero_unused_rows touches any of them.
-template <class In, class Out, Layout a, Layout b>
-GemmGroup<In, Out> as_one_group(const GroupedGemm<In, Out, a, b>& gemm) {
-  return {.a = gemm.a,
-          .b = gemm.b,
-          .e = gemm.e,
-          .m = gemm.groups != 0 || gemm.zero_unused_rows ? gemm.max_rows : 0,
-          .n = gemm.n,
-          .k = gemm.groups != 0 ? gemm.k : 0,
-          .a_stride = gemm.a_stride,
-          .b_stride = gemm.b_stride,
-          .e_stride = gemm.e_stride};
+inline Status check_group(const GemmKind& kind, const AnyGroup& group, const char* e_name) {
+  if (group.m == 0 || group.n == 0) return {};
+  if (kind.has_fp4() && group.k % 2 != 0) return invalid("k = ", group.k, ": must be even for fp4");
+  COHORT_DETAIL_TRY(check_matrix(kind.matrix_a(group), "a"));
+  COHORT_DETAIL_TRY(check_matrix(kind.matrix_b(group), "b"));
+  COHORT_DETAIL_TRY(check_matrix(kind.matrix_e(group), e_name));
+  COHORT_DETAIL_TRY(
+      check_operand_scales(kind, group.a_scales, kind.a_rows(group), group.k, "a_scales"));
+  return check_operand_scales(kind, group.b_scales, kind.b_rows(group), group.k, "b_scales");
 }
 
-template <class In, class Out, Layout a, Layout b>
-std::int64_t b_group_stride(const GroupedGemm<In, Out, a, b>& gemm) {
-  if (gemm.groups <= 1 || gemm.max_rows == 0 || gemm.n == 0 || gemm.k == 0) return 0;
-  if (gemm.b_group_stride != 0) return gemm.b_group_stride;
-  const Lines lines(b, gemm.k, gemm.n);
-  return lines.count * (gemm.b_stride == 0 ? lines.length : gemm.b_stride);
-}
-
-template <class In, class Out, Layout a, Layout b>
-Status check_gemm(const GroupedGemm<In, Out, a, b>& gemm) {
-  COHORT_DETAIL_TRY(check_extent(gemm.groups, "groups"));
-  COHORT_DETAIL_TRY(check_extent(gemm.max_rows, "max_rows"));
-  COHORT_DETAIL_TRY(check_extent(gemm.n, "n"));
-  COHORT_DETAIL_TRY(check_extent(gemm.k, "k"));
-  COHORT_DETAIL_TRY(check_options(gemm.kbatch, gemm.e_layout));
-  if (gemm.groups != 0) COHORT_DETAIL_TRY(check_pointer(gemm.row_ends, "row_ends"));
-  COHORT_DETAIL_TRY(GemmLayouts<In, Out>{a, b, gemm.e_layout}.check(as_one_group(gemm)));
-  COHORT_DETAIL_TRY(check_range(gemm.b_group_stride, 0, max_span, "b_group_stride"));
-  return check_span(b_group_stride(gemm), gemm.groups, "b_group_stride");
-}
-
-template <class In, class Out, Layout a, Layout b>
-Status check_gemm(const GroupedGemmList<In, Out, a, b>& list) {
-  COHORT_DETAIL_TRY(check_extent(std::ssize(list.groups), "groups.size()"));
-  COHORT_DETAIL_TRY(check_options(list.kbatch, list.e_layout));
-  for (std::size_t i = 0; i < list.groups.size(); ++i) {
-    const GemmGroup<In, Out>& group = list.groups[i];
-    COHORT_DETAIL_TRY(check_extent(group.m, "groups[", i, "].m"));
-    COHORT_DETAIL_TRY(check_extent(group.n, "groups[", i, "].n"));
-    COHORT_DETAIL_TRY(check_extent(group.k, "groups[", i, "].k"));
-    COHORT_DETAIL_TRY(GemmLayouts<In, Out>{a, b, list.e_layout}.check(group, "groups[", i, "]."));
+inline Status check_list(const GemmCall& call) {
+  COHORT_DETAIL_TRY(check_extent(call.groups, "groups.size()"));
+  for (std::int64_t i = 0; i < call.groups; ++i) {
+    const AnyGroup group = call.listed(i);
+    Status status = check_sizes(call.kind, group, "m", "n", "k");
+    if (status) status = check_group(call.kind, group, call.e_name);
+    if (!status) return invalid("groups[", i, "].", status.message());
   }
   return {};
+}
+
+inline Status check_device_list(const GemmCall& call) {
+  COHORT_DETAIL_TRY(check_extent(call.groups, "count"));
+  COHORT_DETAIL_TRY(check_sizes(call.kind, call.bounds, "max_m", "max_n", "max_k"));
+  if (call.skipped != nullptr) COHORT_DETAIL_TRY(check_pointer(call.skipped, "skipped"));
+  if (call.groups == 0) return {};
+  return check_pointer(static_cast<const AnyGroup*>(call.list), "groups");
+}
+
+inline Status check_sized_on_device(const GemmCall& call) {
+  constexpr const char* sizes[] = {"row_ends", "row_counts", "depth_ends"};
+  const bool cuts_k = call.form == Form::ragged_k;
+  COHORT_DETAIL_TRY(check_extent(call.groups, "groups"));
+  COHORT_DETAIL_TRY(check_sizes(call.kind, call.bounds, cuts_k ? "m" : "max_rows", "n",
+                                cuts_k ? "max_depth" : "k"));
+  COHORT_DETAIL_TRY(check_range(call.expected_rows, 0, call.bounds.m, "expected_rows"));
+  COHORT_DETAIL_TRY(check_extent(call.kind.source_rows, "source_rows"));
+  const AnyGroup whole = call.whole();
+  COHORT_DETAIL_TRY(check_extent(whole.m, "groups x max_rows"));
+  if (call.groups != 0)
+    COHORT_DETAIL_TRY(check_pointer(call.sizes, sizes[static_cast<int>(call.form)]));
+  if (call.kind.gathered && call.groups != 0 && whole.m != 0) {
+    COHORT_DETAIL_TRY(check_pointer(call.gathered_rows, "a_rows"));
+  }
+  COHORT_DETAIL_TRY(check_group(call.kind, whole, call.e_name));
+
+  const char* name = cuts_k ? "e_group_stride" : "b_group_stride";
+  COHORT_DETAIL_TRY(check_range(call.group_stride, 0, max_span, name));
+  const std::int64_t stride = call.resolved_group_stride();
+  COHORT_DETAIL_TRY(check_span(stride, call.groups, name));
+  if (!cuts_k || stride == 0) return {};
+  // The groups of E either follow each other or share each line.
+  const Matrix e = call.kind.matrix_e(whole);
+  const std::int64_t span = ((e.count - 1) * e.stride()) + e.length;
+  if (stride >= span ||
+      (stride >= e.length && ((call.groups - 1) * stride) + e.length <= e.stride()))
+    return {};
+  return invalid(name, " = ", stride,
+                 ": the groups of E must not overlap, so it must be 0 or at least ", span);
+}
+
+inline Status check_gemm(const GemmCall& call) {
+  COHORT_DETAIL_TRY(check_range(call.kbatch, 1, std::numeric_limits<int>::max(), "kbatch"));
+  COHORT_DETAIL_TRY(check_range(static_cast<int>(call.kind.e_layout), 0, 1, "e_layout"));
+  if (call.form == Form::list) return check_list(call);
+  return call.form == Form::device_list ? check_device_list(call) : check_sized_on_device(call);
+}
+
+/// Whether a target multiplies this type. gfx942 rewrites MX operands as it reads them.
+template <class T>
+constexpr bool has_format(Target target, Scaling scaling) {
+  if constexpr (requires { requires is_fp8(CodeFormatOf<T>::value); }) {
+    return is_fnuz(CodeFormatOf<T>::value) ? target == Target::gfx942
+                                           : target != Target::gfx942 || scaling == Scaling::mx;
+  } else {
+    return true;
+  }
+}
+
+template <class T>
+Status check_format(Target target, Scaling scaling, const char* operand) {
+  if constexpr (requires { CodeFormatOf<T>::value; }) {
+    constexpr const char* names[] = {"fp8_e4m3", "fp8_e5m2", "fp8_e4m3_fnuz", "fp8_e5m2_fnuz"};
+    constexpr int format = static_cast<int>(CodeFormatOf<T>::value) % 4;
+    if (!has_format<T>(target, scaling)) {
+      return invalid(operand, "'s type = ", names[format], ": ", name(target),
+                     " does not have this format, but ", names[format ^ 2]);
+    }
+  }
+  return {};
+}
+
+template <class Gemm>
+Status check_quantizing(const Gemm& /*gemm*/, const GemmCall& /*call*/) {
+  return {};
+}
+
+template <class Gemm, class Code, class Scale>
+Status check_quantizing(const GatedQuantized<Gemm, Code, Scale>& gemm, const GemmCall& call) {
+  if (gemm.scales.grouping > Grouping::per_128) {
+    return invalid("scales.grouping = ", grouping_name(gemm.scales.grouping),
+                   ": must be per_32, per_64 or per_128");
+  }
+  if (gemm.scales.layout != ScaleLayout::row_major &&
+      gemm.scales.layout != ScaleLayout::padded_columns) {
+    return invalid("scales.layout = ", static_cast<int>(gemm.scales.layout),
+                   ": must be row_major or padded_columns");
+  }
+  COHORT_DETAIL_TRY(
+      check_recipe(gemm.recipe, CodeFormatOf<Code>::value, std::is_same_v<Scale, e8m0>));
+  if (call.whole().m == 0 || call.bounds.n == 0) return {};
+  return check_pointer(gemm.scales.data, "scales.data");
 }
 
 }  // namespace cohort::detail

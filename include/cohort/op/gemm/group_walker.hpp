@@ -9,7 +9,7 @@ namespace cohort::detail {
 struct FoundGroup {
   int index;
   int first_tile;
-  int first_row;  ///< In the ragged form; 0 in a list.
+  int first_row;  ///< Among packed groups; 0 in a list.
   int rows;
 };
 
@@ -27,12 +27,18 @@ class GroupWalker {
     }
     const int lane = count_lanes(tile >= end_tile_);
     const int rows = broadcast(rows_, lane);
-    found = {next_group_ - wave_lanes() + lane, broadcast(first_tile_, lane),
-             groups.records == nullptr ? broadcast(end_row_, lane) - rows : 0, rows};
+    const int index = next_group_ - wave_lanes() + lane;
+    const int first_row =
+        is_ragged(groups) ? broadcast(end_row_, lane) - rows : index * groups.masked_rows;
+    found = {index, broadcast(first_tile_, lane), first_row, rows};
     return true;
   }
 
  private:
+  COHORT_DEVICE static bool is_ragged(const GemmGroups& groups) {
+    return groups.records == nullptr && groups.masked_rows == 0;
+  }
+
   template <class Combine>
   COHORT_DEVICE static int scan(int value, const Combine& combine) {
     const int lane = opaque(lane_index());
@@ -48,8 +54,11 @@ class GroupWalker {
     const int group = next_group_ + lane_index();
     next_group_ += wave_lanes();
     int columns = groups.whole.n;
-    if (groups.records == nullptr) {
+    if (is_ragged(groups)) {
       read_row_ends(groups, group);
+    } else if (groups.masked_rows != 0) {
+      const int count = group < groups.groups ? global_load(groups.sizes + group) : 0;
+      rows_ = lesser(greater(count, 0), groups.masked_rows);
     } else {
       rows_ = group < groups.groups ? global_load(&groups.records[group].m) : 0;
       columns = group < groups.groups ? global_load(&groups.records[group].n) : 0;
@@ -64,7 +73,7 @@ class GroupWalker {
   COHORT_DEVICE void read_row_ends(const GemmGroups& groups, int group) {
     const int earlier_rows = broadcast(end_row_, wave_lanes() - 1);
     int end = groups.zero_unused_rows ? groups.whole.m : 0;
-    if (group < groups.groups) end = global_load(groups.row_ends + group);
+    if (group < groups.groups) end = global_load(groups.sizes + group);
     end = lesser(greater(end, earlier_rows), groups.whole.m);
     end_row_ = scan(end, [](int a, int b) { return greater(a, b); });
     const int before = shuffle(end_row_, greater(lane_index() - 1, 0));

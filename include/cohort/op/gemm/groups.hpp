@@ -1,4 +1,4 @@
-// Both forms of grouped GEMM as the kernels see them.
+// Every form of grouped GEMM as the kernels see it.
 #pragma once
 
 #include <cstdint>
@@ -9,11 +9,20 @@
 
 namespace cohort::detail {
 
+struct GroupFormats {
+  Grouping a_grouping;
+  ScaleLayout a_layout;
+  Grouping b_grouping;
+  ScaleLayout b_layout;
+};
+
 /// One group, with no stride left at 0.
 struct alignas(chunk_bytes) GroupRecord {
   const void* a;
   const void* b;
   void* e;
+  const void* a_scales;
+  const void* b_scales;
   std::int64_t a_stride;
   std::int64_t b_stride;
   std::int64_t e_stride;
@@ -22,20 +31,26 @@ struct alignas(chunk_bytes) GroupRecord {
   int k;
   /// Whether E's rows can be written in aligned chunks.
   int e_vectors;
+  alignas(4) GroupFormats formats;
 };
 
 struct GemmGroups {
-  /// For sm_90's copy engine, in the ragged form.
-  TensorMap a_map;
-  TensorMap b_map;
-  /// The ragged form: all rows as one group, with the first B.
+  /// For sm_90's copy engine, where the groups are packed.
+  TensorMap maps[2];
+  /// Packed groups: all rows as one group, with the first B.
   GroupRecord whole;
-  const std::int32_t* row_ends;
+  /// Row ends, or in the masked form row counts.
+  const std::int32_t* sizes;
   std::int64_t b_group_stride;
-  /// The list form, else null. On sm_90 each record has two maps.
+  const std::int32_t* gathered_rows;
+  /// A list, else null. On sm_90 each record has two maps.
   const GroupRecord* records;
-  const TensorMap* maps;
+  const TensorMap* record_maps;
   int groups;
+  /// The rows that each group has room for in the masked form, else 0.
+  int masked_rows;
+  /// Of packed groups' A.
+  int source_rows;
   /// Adds a last group of the rows that are left, with K = 0.
   bool zero_unused_rows;
   /// Whether K, or for E the column, is the contiguous index.
@@ -43,13 +58,5 @@ struct GemmGroups {
   bool b_along_k;
   bool e_row_major;
 };
-
-/// An operand of `rows` x `k` as a tensor map sees it.
-template <class T>
-COHORT_HOST_DEVICE MappedTensor mapped_operand(const void* data, int rows, int k,
-                                               std::int64_t stride, bool along_k) {
-  const std::int64_t bytes = stride * static_cast<std::int64_t>(sizeof(T));
-  return {data, along_k ? k : rows, along_k ? rows : k, 1, bytes, bytes};
-}
 
 }  // namespace cohort::detail

@@ -1,111 +1,141 @@
-// Enqueues a grouped GEMM that has been checked and laid out.
+// Enqueues a grouped GEMM that has been checked.
 #pragma once
 
-#include <algorithm>
 #include <type_traits>
 
 #include "cohort/core/half.hpp"
 #include "cohort/op/gemm/plan.hpp"
 #include "cohort/op/gemm/problem.hpp"
 #include "cohort/op/gemm/write_records.hpp"
+#include "cohort/op/launch_tiled.hpp"
 #include "cohort/runtime/tensor_map.hpp"
 
 namespace cohort::detail {
 
-template <class In>
-constexpr int box_lines(bool along_k, int tile_side) {
-  return along_k ? tile_side : step_elements<In>;
+inline Status encode_operand_map(TensorMap& map, const MappedTensor& tensor, const Config& config,
+                                 const GemmKind& kind, int side) {
+  const int rows = side == 0 ? config.tile_m : config.tile_n / (kind.gated ? 2 : 1);
+  const bool along_k = side == 0 ? kind.a_along_k() : kind.b_along_k();
+  return encode_tensor_map(map, kind.a.element_bytes, tensor, along_k ? rows : kind.step());
 }
 
-template <class In, class Out, Layout a, Layout b>
-Status prepare(const GroupedGemm<In, Out, a, b>& gemm, const Config& config,
-               const GemmLaunch& /*plan*/, Workspace /*workspace*/, Stream /*stream*/,
-               GemmGroups& groups) {
-  groups.whole = GemmLayouts<In, Out>{a, b, gemm.e_layout}.record(as_one_group(gemm));
-  groups.row_ends = gemm.row_ends;
-  groups.b_group_stride = b_group_stride(gemm);
-  groups.groups = static_cast<int>(gemm.groups);
-  groups.zero_unused_rows = gemm.zero_unused_rows;
-  const GroupRecord& whole = groups.whole;
-  if (!uses_maps(config) || whole.k == 0) return {};
-
-  COHORT_DETAIL_TRY(encode_tensor_map<In>(
-      groups.a_map, mapped_operand<In>(whole.a, whole.m, whole.k, whole.a_stride, groups.a_along_k),
-      box_lines<In>(groups.a_along_k, config.tile_m)));
-  MappedTensor stack =
-      mapped_operand<In>(whole.b, whole.n, whole.k, whole.b_stride, groups.b_along_k);
+inline Status describe_packed(const GemmCall& call, const Config& config, GemmGroups& groups) {
+  const AnyGroup whole = call.whole();
+  groups.whole = call.kind.record(whole);
+  groups.sizes = call.sizes;
+  groups.b_group_stride = call.resolved_group_stride();
+  groups.gathered_rows = call.gathered_rows;
+  groups.masked_rows = call.form == Form::masked ? static_cast<int>(call.bounds.m) : 0;
+  groups.source_rows = static_cast<int>(call.kind.a_rows(whole));
+  groups.zero_unused_rows = call.zero_unused_rows;
+  MappedTensor tensors[] = {call.kind.matrix_a(whole).mapped(), call.kind.matrix_b(whole).mapped()};
   if (groups.groups > 1) {
-    stack.matrices = groups.groups;
-    stack.matrix_stride = groups.b_group_stride * static_cast<std::int64_t>(sizeof(In));
+    tensors[1].matrices = groups.groups;
+    tensors[1].matrix_stride = groups.b_group_stride * call.kind.b.element_bytes;
   }
-  return encode_tensor_map<In>(groups.b_map, stack, box_lines<In>(groups.b_along_k, config.tile_n));
-}
-
-template <class In, class Out, Layout a, Layout b>
-Status prepare(const GroupedGemmList<In, Out, a, b>& list, const Config& config,
-               const GemmLaunch& plan, Workspace workspace, Stream stream, GemmGroups& groups) {
-  using Kernel = WriteRecords<In>;
-  auto* records = WorkspaceLayout::at<GroupRecord>(workspace, plan.records);
-  auto* maps = uses_maps(config) ? WorkspaceLayout::at<TensorMap>(workspace, plan.maps) : nullptr;
-  groups.records = records;
-  groups.maps = maps;
-  groups.groups = static_cast<int>(list.groups.size());
-
-  typename Kernel::Params params{};
-  params.along_k[0] = groups.a_along_k;
-  params.along_k[1] = groups.b_along_k;
-  for (int side = 0; side < 2 && maps != nullptr; ++side) {
-    COHORT_DETAIL_TRY(encode_tensor_map<In>(
-        params.patterns[side], mapped_operand<In>(maps, 1, 1, chunk_elements<In>, true),
-        box_lines<In>(params.along_k[side], side == 0 ? config.tile_m : config.tile_n)));
-  }
-  const GemmLayouts<In, Out> layouts{a, b, list.e_layout};
-  for (int first = 0; first < groups.groups; first += Kernel::capacity) {
-    const int count = lesser(Kernel::capacity, groups.groups - first);
-    for (int i = 0; i < count; ++i) {
-      params.source[i] = layouts.record(list.groups[static_cast<std::size_t>(first) + i]);
-    }
-    params.records = records + first;
-    params.maps = maps == nullptr ? nullptr : maps + (2 * std::int64_t{first});
-    COHORT_DETAIL_TRY(launch<Kernel>(params, count, stream));
+  for (const int side : {0, 1}) {
+    if (groups.whole.k == 0 || !uses_map(config, call.kind, side)) continue;
+    COHORT_DETAIL_TRY(
+        encode_operand_map(groups.maps[side], tensors[side], config, call.kind, side));
   }
   return {};
 }
 
-template <class T>
-inline constexpr bool is_half = std::is_same_v<T, f16> || std::is_same_v<T, bf16>;
+inline Status describe_records(const GemmCall& call, const Config& config, const GemmLaunch& plan,
+                               Workspace workspace, GemmGroups& groups, RecordPlaces& places) {
+  places.kind = call.kind;
+  groups.records = places.records = WorkspaceLayout::at<GroupRecord>(workspace, plan.records);
+  groups.record_maps = places.maps = WorkspaceLayout::at<TensorMap>(workspace, plan.maps);
+  for (const int side : {0, 1}) {
+    places.uses_map[side] = uses_map(config, call.kind, side);
+    if (!places.uses_map[side]) continue;
+    COHORT_DETAIL_TRY(encode_operand_map(places.patterns[side],
+                                         {places.maps, 1, 1, 1, chunk_bytes, chunk_bytes}, config,
+                                         call.kind, side));
+  }
+  return {};
+}
 
-template <Config config, template <class, class, Layout, Layout> class Form, class In, class Out,
-          Layout a, Layout b, class Epilogue>
-Status launch_gemm(const Form<In, Out, a, b>& gemm, const Device& device, Workspace workspace,
-                   Stream stream, const Epilogue& epilogue) {
-  static_assert(is_half<In>, "a grouped GEMM reads cohort::f16 or cohort::bf16");
-  static_assert(is_half<Out> || std::is_same_v<Out, float>,
-                "a grouped GEMM writes cohort::f16, cohort::bf16 or float");
-  static_assert(std::is_trivially_copyable_v<Epilogue>,
-                "the epilogue is copied to the GPU, so it must be trivially copyable");
-  constexpr Major a_major = a == Layout::row_major ? Major::k : Major::mn;
-  constexpr Major b_major = b == Layout::column_major ? Major::k : Major::mn;
-  using General = GemmProblem<In, Out, Epilogue, Major::any, Major::any>;
-  using Problem = std::conditional_t<config.loader == Loader::element, General,
-                                     GemmProblem<In, Out, Epilogue, a_major, b_major>>;
-  GemmLaunch plan;
-  plan.device = device;
-  COHORT_DETAIL_TRY(lay_out(gemm, config, plan));
-  COHORT_DETAIL_TRY(plan.workspace.check(workspace));
-  if (plan.grid.tiles == 0) return {};
+/// Which groups of a list on the device a launch takes.
+struct Pass {
+  Config first;
+  bool takes_leftovers;
+};
 
-  GemmParams<Epilogue> params{{}, epilogue};
-  params.groups.a_along_k = a_major == Major::k;
-  params.groups.b_along_k = b_major == Major::k;
-  params.groups.e_row_major = gemm.e_layout == Layout::row_major;
-  COHORT_DETAIL_TRY(prepare(gemm, config, plan, workspace, stream, params.groups));
+template <Form form>
+Status write_records(const GemmCall& call, const RecordPlaces& places, const Pass& pass,
+                     Stream stream) {
+  const auto groups = static_cast<int>(call.groups);
+  if constexpr (form == Form::ragged_k) {
+    const DepthCuts cuts{call.kind.record(call.bounds), call.sizes, call.resolved_group_stride()};
+    return launch<WriteRecords<DepthCuts>>({places, cuts}, groups, stream);
+  } else if constexpr (form == Form::device_list) {
+    const DeviceGroups source{static_cast<const AnyGroup*>(call.list),
+                              call.skipped,
+                              call.bounds.m,
+                              call.bounds.n,
+                              call.bounds.k,
+                              pass.first,
+                              pass.takes_leftovers};
+    return launch<WriteRecords<DeviceGroups>>({places, source}, groups, stream);
+  } else {
+    WriteRecords<HostGroups>::Params params{places};
+    for (int first = 0; first < groups; first += HostGroups::capacity) {
+      const int count = lesser(HostGroups::capacity, groups - first);
+      for (int i = 0; i < count; ++i)
+        params.source.records[i] = call.kind.record(call.listed(first + i));
+      params.places.records = places.records + first;
+      if (places.uses_map[0] || places.uses_map[1])
+        params.places.maps = places.maps + (2 * std::int64_t{first});
+      COHORT_DETAIL_TRY(launch<WriteRecords<HostGroups>>(params, count, stream));
+    }
+    return {};
+  }
+}
+
+constexpr GemmViews views_of(const Config& config, const GemmKind& kind) {
+  const auto major = [&](bool along_k) {
+    return config.loader == Loader::element ? Major::any : along_k ? Major::k : Major::mn;
+  };
+  return {major(kind.a_along_k()), major(kind.b_along_k()), kind.gathered,
+          kind.b.layout == Layout::preshuffled, kind.gated};
+}
+
+/// `Traits` is a FormOf. The workspace has been checked.
+template <Config config, class Traits, class Epilogue>
+Status launch_gemm(const GemmCall& call, const Device& device, Workspace workspace, Stream stream,
+                   const Epilogue& epilogue, const Pass& pass) {
+  using Out = typename Traits::Out;
+  GemmLaunch plan{device};
+  COHORT_DETAIL_TRY(lay_out(call, config, plan));
+  // A list on the device is looked at even so, to report the groups that exceed its maxima.
+  if (call.form == Form::device_list ? call.groups == 0 : plan.grid.tiles == 0) return {};
+
+  GemmParams<Epilogue> params{{.groups = static_cast<int>(call.groups),
+                               .a_along_k = call.kind.a_along_k(),
+                               .b_along_k = call.kind.b_along_k(),
+                               .e_row_major = call.kind.e_layout == Layout::row_major},
+                              epilogue};
+  if constexpr (Traits::form == Form::ragged_m || Traits::form == Form::masked) {
+    COHORT_DETAIL_TRY(describe_packed(call, config, params.groups));
+  } else {
+    RecordPlaces places{};
+    COHORT_DETAIL_TRY(describe_records(call, config, plan, workspace, params.groups, places));
+    COHORT_DETAIL_TRY(write_records<Traits::form>(call, places, pass, stream));
+  }
   float* partials =
       plan.grid.slices > 1 ? WorkspaceLayout::at<float>(workspace, plan.partials) : nullptr;
+  using Problem = GemmProblem<typename Traits::In, Out, Epilogue, views_of(config, Traits::kind)>;
   COHORT_DETAIL_TRY(launch_products<config, Problem>(params, plan.grid, partials, device, stream));
-  if (partials == nullptr) return {};
-  return launch_totals<General>(params, {config.tile_m, config.tile_n}, plan.grid, partials,
-                                stream);
+  if constexpr (!Traits::kind.gated) {
+    // Adding reads no operand, so all their types share one kernel.
+    using Totals = GemmProblem<f16, Out, Epilogue, GemmViews{}>;
+    if (partials != nullptr) {
+      return launch_totals<Totals>(params, {config.tile_m, config.tile_n}, plan.grid, partials,
+                                   stream);
+    }
+  }
+  return {};
 }
 
 }  // namespace cohort::detail

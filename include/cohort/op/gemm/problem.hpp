@@ -2,7 +2,9 @@
 
 #include <type_traits>
 
+#include "cohort/epilogue/quantized_store.hpp"
 #include "cohort/op/gemm/group_walker.hpp"
+#include "cohort/op/gemm/scale_view.hpp"
 #include "cohort/pipeline/tile_order.hpp"
 
 namespace cohort::detail {
@@ -27,81 +29,183 @@ struct GemmOutput : MatrixOutput<Out> {
   }
 };
 
-/// The Problem of both forms. With Major::any it takes every layout.
-template <class In, class Out, class Epilogue, Major a_major, Major b_major>
+template <class Out, class Epilogue>
+struct OutputOf {
+  using Type = GemmOutput<Out, Epilogue>;
+};
+
+template <class Out, class Code, class Scale>
+struct OutputOf<Out, QuantizeResult<Code, Scale>> {
+  using Type = QuantizedOutput<Out, Code, Scale>;
+};
+
+/// What selects a GEMM's views. Major::any takes both layouts.
+struct GemmViews {
+  Major a = Major::any;
+  Major b = Major::any;
+  bool gathered = false;
+  bool preshuffled = false;
+  bool gated = false;
+};
+
+/// The Problem of every form.
+template <class In, class Out, class Epilogue, GemmViews views>
 class GemmProblem {
+  using TypeA = ElementOfA<In>;
+  using TypeB = ElementOfB<In>;
+  using Scale = typename Operands<In>::Scale;
+  using Weights = std::conditional_t<views.preshuffled, PreshuffledView<TypeB, views.b>,
+                                     BoxView<TypeB, views.b>>;
+
  public:
   using Params = GemmParams<Epilogue>;
-  using A = BoxView<In, a_major>;
-  using B = BoxView<In, b_major>;
-  using Output = GemmOutput<Out, Epilogue>;
+  using A =
+      std::conditional_t<views.gathered, GatheredView<TypeA, views.a>, BoxView<TypeA, views.a>>;
+  using B = std::conditional_t<views.gated, PairedView<Weights>, Weights>;
+  using Output = typename OutputOf<Out, Epilogue>::Type;
+  static constexpr Scaling scaling = Operands<In>::scaling;
 
   COHORT_DEVICE GemmProblem(const Params& params, TileShape shape)
-      : params_(&params), shape_(shape), walker_(shape) {}
+      : params_(&params), shape_{shape.m, shape.n / (views.gated ? 2 : 1)}, walker_(shape_) {}
 
   COHORT_DEVICE bool find(int tile) {
     params_ = &reread(*params_);
-    if (!walker_.find(params_->groups, tile, group_)) return false;
+    if (!walker_.find(groups(), tile, group_)) return false;
     corner_ = banded_corner(tile - group_.first_tile, group_.rows, field(&GroupRecord::n), shape_);
     return true;
   }
 
-  COHORT_DEVICE int depth() const { return is_unused() ? 0 : field(&GroupRecord::k); }
+  COHORT_DEVICE int depth() const { return elements<TypeA>(); }
 
   COHORT_DEVICE A a() const {
-    const GemmGroups& groups = params_->groups;
-    const int row = group_.first_row + corner_.row;
-    return {operand<a_major>(static_cast<const In*>(field(&GroupRecord::a)),
-                             field(&GroupRecord::a_stride), groups.a_along_k, row,
-                             group_.rows - corner_.row),
-            map(groups.a_map, 0), row, 0, is_list()};
+    const auto matrix = operand<views.a>(static_cast<const TypeA*>(field(&GroupRecord::a)),
+                                         field(&GroupRecord::a_stride), groups().a_along_k,
+                                         views.gathered ? 0 : packed_row(), rows());
+    if constexpr (views.gathered) {
+      return {matrix, groups().gathered_rows + packed_row(), groups().source_rows};
+    } else {
+      return {matrix, map(0), packed_row(), 0, is_list()};
+    }
   }
 
   COHORT_DEVICE B b() const {
-    const GemmGroups& groups = params_->groups;
-    const int matrix = is_list() ? 0 : group_.index;
-    return {operand<b_major>(
-                static_cast<const In*>(field(&GroupRecord::b)) + (matrix * groups.b_group_stride),
-                field(&GroupRecord::b_stride), groups.b_along_k, corner_.column,
-                field(&GroupRecord::n) - corner_.column),
-            map(groups.b_map, 1), corner_.column, matrix, is_list()};
+    if constexpr (views.gated) {
+      return {weights(), field(&GroupRecord::n)};
+    } else {
+      return weights();
+    }
+  }
+
+  COHORT_DEVICE bool has_scales() const {
+    return field(&GroupRecord::a_scales) != nullptr || field(&GroupRecord::b_scales) != nullptr;
+  }
+
+  COHORT_DEVICE ScaleView<Scale> a_scales() const {
+    const GroupFormats formats = field(&GroupRecord::formats);
+    const bool is_ragged = !is_list() && groups().masked_rows == 0;
+    const int live = is_ragged ? groups().source_rows : group_.rows;
+    ScaleView<Scale> view =
+        scales(field(&GroupRecord::a_scales), formats.a_grouping, formats.a_layout,
+               groups().masked_rows != 0 ? groups().masked_rows : live,
+               is_ragged && formats.a_grouping != Grouping::per_matrix ? 0 : stacked());
+    view.live_rows = scale_rows(formats.a_grouping, live);
+    view.first_row = is_ragged ? packed_row() : corner_.row;
+    view.rows = rows();
+    if constexpr (views.gathered) {
+      view.indices = groups().gathered_rows;
+      view.source_rows = live;
+    }
+    return view;
+  }
+
+  COHORT_DEVICE ScaleView<Scale> b_scales() const {
+    const GroupFormats formats = field(&GroupRecord::formats);
+    const int n = field(&GroupRecord::n);
+    ScaleView<Scale> view = scales(field(&GroupRecord::b_scales), formats.b_grouping,
+                                   formats.b_layout, views.gated ? 2 * n : n, stacked());
+    view.first_row = corner_.column;
+    view.rows = columns();
+    if constexpr (views.gated) view.pair_distance = n;
+    return view;
   }
 
   COHORT_DEVICE Output output() const {
     const std::int64_t stride = field(&GroupRecord::e_stride);
-    const std::int64_t row_stride = params_->groups.e_row_major ? stride : 1;
-    const std::int64_t column_stride = params_->groups.e_row_major ? 1 : stride;
-    const int row = group_.first_row + corner_.row;
-    Out* corner = static_cast<Out*>(field(&GroupRecord::e)) + (row * row_stride) +
-                  (corner_.column * column_stride);
-    return {{corner, row_stride, column_stride, group_.rows - corner_.row,
-             field(&GroupRecord::n) - corner_.column, field(&GroupRecord::e_vectors) != 0},
-            &params_->epilogue,
-            {row, corner_.column, group_.index},
-            is_unused()};
+    const std::int64_t row_stride = groups().e_row_major ? stride : 1;
+    const std::int64_t column_stride = groups().e_row_major ? 1 : stride;
+    const std::int64_t offset = (packed_row() * row_stride) + (corner_.column * column_stride);
+    const bool vectors = field(&GroupRecord::e_vectors) != 0;
+    const bool is_masked = groups().masked_rows != 0;
+    const int row = is_masked ? corner_.row : packed_row();
+    const Epilogue& epilogue = params_->epilogue;
+    if constexpr (std::is_same_v<Output, GemmOutput<Out, Epilogue>>) {
+      return {{static_cast<Out*>(field(&GroupRecord::e)) + offset, row_stride, column_stride,
+               rows(), columns(), vectors},
+              &epilogue,
+              {row, corner_.column, group_.index},
+              is_unused()};
+    } else {
+      return {&epilogue, static_cast<std::uint8_t*>(field(&GroupRecord::e)) + offset,
+              stride,    epilogue.scales + (is_masked ? group_.index * epilogue.map.size() : 0),
+              row,       corner_.column,
+              rows(),    columns(),
+              vectors};
+    }
   }
 
  private:
-  COHORT_DEVICE bool is_list() const { return params_->groups.records != nullptr; }
-  COHORT_DEVICE bool is_unused() const { return group_.index >= params_->groups.groups; }
+  COHORT_DEVICE const GemmGroups& groups() const { return params_->groups; }
+  COHORT_DEVICE bool is_list() const { return groups().records != nullptr; }
+  COHORT_DEVICE bool is_unused() const { return group_.index >= groups().groups; }
+  /// The group's place in a stack of weights or scales.
+  COHORT_DEVICE int stacked() const { return is_list() ? 0 : group_.index; }
+  COHORT_DEVICE int packed_row() const { return group_.first_row + corner_.row; }
+  COHORT_DEVICE int rows() const { return group_.rows - corner_.row; }
+  COHORT_DEVICE int columns() const { return field(&GroupRecord::n) - corner_.column; }
+
+  template <class T>
+  COHORT_DEVICE int elements() const {
+    return is_unused() ? 0 : field(&GroupRecord::k) >> (std::is_same_v<T, fp4x2> ? 1 : 0);
+  }
 
   template <class T>
   COHORT_DEVICE T field(T GroupRecord::* member) const {
-    if (!is_list()) return params_->groups.whole.*member;
-    return uniform_load(&(params_->groups.records[group_.index].*member));
+    if (!is_list()) return groups().whole.*member;
+    return uniform_load(&(groups().records[group_.index].*member));
   }
 
-  COHORT_DEVICE const TensorMap* map(const TensorMap& ragged, int side) const {
+  COHORT_DEVICE const TensorMap* map(int side) const {
     if constexpr (!is_enabled(Target::sm_90)) return nullptr;
-    return is_list() ? params_->groups.maps + (2 * std::int64_t{group_.index}) + side : &ragged;
+    return (is_list() ? groups().record_maps + (2 * std::int64_t{group_.index}) : groups().maps) +
+           side;
   }
 
-  template <Major major>
-  COHORT_DEVICE MatrixView<In, major> operand(const In* data, std::int64_t stride, bool along_k,
-                                              int row, int rows) const {
+  template <Major major, class T>
+  COHORT_DEVICE MatrixView<T, major> operand(const T* data, std::int64_t stride, bool along_k,
+                                             int row, int rows) const {
     if constexpr (major != Major::any) along_k = major == Major::k;
     const std::int64_t row_stride = along_k ? stride : 1;
-    return {data + (row * row_stride), row_stride, along_k ? 1 : stride, rows, depth()};
+    return {data + (row * row_stride), row_stride, along_k ? 1 : stride, rows, elements<T>()};
+  }
+
+  COHORT_DEVICE Weights weights() const {
+    const auto matrix = operand<views.b>(
+        static_cast<const TypeB*>(field(&GroupRecord::b)) + (stacked() * groups().b_group_stride),
+        field(&GroupRecord::b_stride), groups().b_along_k, corner_.column, columns());
+    if constexpr (views.preshuffled) {
+      return {matrix};
+    } else {
+      return {matrix, map(1), corner_.column, stacked(), is_list()};
+    }
+  }
+
+  COHORT_DEVICE ScaleView<Scale> scales(const void* data, Grouping grouping, ScaleLayout layout,
+                                        int rows, int matrix) const {
+    // Absent scales have not been checked, and MX ones are known.
+    if (data == nullptr || scaling == Scaling::mx) grouping = Grouping::per_32;
+    const ScaleMap map(grouping, layout, rows, field(&GroupRecord::k));
+    return {static_cast<const Scale*>(data) + (data == nullptr ? 0 : matrix * map.size()), map,
+            map.rows()};
   }
 
   const Params* params_;

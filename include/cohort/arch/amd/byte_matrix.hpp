@@ -1,0 +1,119 @@
+// MFMA and WMMA on 8- and 4-bit operands: a 16x16 product that is 128 values deep.
+//
+// Lane l holds line l % 16 of each operand. With g groups of 16 lanes, its chunk p is the line's
+// chunk g p + l / 16. As in multiply_atom, B is the instruction's first operand.
+#pragma once
+
+#include <cstdint>
+
+#include "cohort/arch/amd/matrix.hpp"
+#include "cohort/core/config.hpp"
+#include "cohort/core/small_float.hpp"
+
+namespace cohort::detail {
+
+template <Target target, class T>
+using Line = Vector<Chunk, line_bytes<T> / wave_size(target)>;
+
+/// gfx942's product of 32 FNUZ values. Lane l holds values 8 (l / 16) to 8 (l / 16) + 7.
+template <CodeFormat a_format, CodeFormat b_format>
+COHORT_DEVICE Native<float, 4> multiply_fnuz(std::int64_t a, std::int64_t b,
+                                             Native<float, 4> sums) {
+  if constexpr (a_format != CodeFormat::e5m2 && a_format != CodeFormat::e5m2_fnuz) {
+    if constexpr (b_format != CodeFormat::e5m2 && b_format != CodeFormat::e5m2_fnuz) {
+      return __builtin_amdgcn_mfma_f32_16x16x32_fp8_fp8(b, a, sums, 0, 0, 0);
+    } else {
+      return __builtin_amdgcn_mfma_f32_16x16x32_bf8_fp8(b, a, sums, 0, 0, 0);
+    }
+  } else if constexpr (b_format != CodeFormat::e5m2 && b_format != CodeFormat::e5m2_fnuz) {
+    return __builtin_amdgcn_mfma_f32_16x16x32_fp8_bf8(b, a, sums, 0, 0, 0);
+  } else {
+    return __builtin_amdgcn_mfma_f32_16x16x32_bf8_bf8(b, a, sums, 0, 0, 0);
+  }
+}
+
+/// The instructions' number for a format.
+template <class T>
+inline constexpr int format_code =
+    CodeFormatOf<T>::value == CodeFormat::e2m1 ? 4
+                                               : static_cast<int>(!is_e4m3(CodeFormatOf<T>::value));
+
+/// An operand register of the mixed-format instructions, of which fp4 fills the first half.
+template <Target target, class T>
+COHORT_DEVICE auto wide_operand(const Line<target, T>& line) {
+  constexpr int words = step_bytes * 4 / wave_size(target);
+  Native<int, words> operand = 0;
+  COHORT_UNROLL
+  for (int i = 0; i < static_cast<int>(sizeof line / 4); ++i) {
+    operand[i] = static_cast<int>(line[i / 4][i % 4]);
+  }
+  return operand;
+}
+
+/// gfx950 and gfx1250. A scale word holds the four e8m0 bytes of the lane's line.
+template <Target target, class A, class B>
+COHORT_DEVICE AtomSums<target> multiply_scaled(const Line<target, A>& a, const Line<target, B>& b,
+                                               std::uint32_t a_scales, std::uint32_t b_scales,
+                                               int lane, AtomSums<target> sums) {
+  const auto x = wide_operand<target, B>(b);
+  const auto y = wide_operand<target, A>(a);
+  if constexpr (target == Target::gfx950) {
+    // Each group of 16 lanes supplies one block's scale.
+    const int shift = lane / 16 * 8;
+    return __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(
+        x, y, sums, format_code<B>, format_code<A>, 0, b_scales >> shift, 0, a_scales >> shift);
+  } else {
+    // A scalar register or a constant would be read differently.
+    return __builtin_amdgcn_wmma_scale_f32_16x16x128_f8f6f4(
+        format_code<B>, x, format_code<A>, y, 0, sums, 0, 0,
+        pin_to_vgpr(static_cast<int>(b_scales)), 0, 0, pin_to_vgpr(static_cast<int>(a_scales)),
+        false, false);
+  }
+}
+
+/// For the target's own fp8 formats.
+template <Target target, class A, class B>
+COHORT_DEVICE AtomSums<target> multiply_fp8(const Line<target, A>& a, const Line<target, B>& b,
+                                            AtomSums<target> sums) {
+  if constexpr (target == Target::gfx942) {
+    COHORT_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      sums = multiply_fnuz<CodeFormatOf<A>::value, CodeFormatOf<B>::value>(
+          part_of<std::int64_t>(a, i), part_of<std::int64_t>(b, i), sums);
+    }
+    return sums;
+  } else if constexpr (target == Target::gfx950) {
+    // Only the scaled instruction runs at the full rate.
+    constexpr std::uint32_t ones = 0x7f7f7f7fU;
+    return multiply_scaled<target, A, B>(a, b, ones, ones, 0, sums);
+  } else {
+    return __builtin_amdgcn_wmma_f32_16x16x128_f8f6f4(format_code<B>, wide_operand<target, B>(b),
+                                                      format_code<A>, wide_operand<target, A>(a), 0,
+                                                      sums);
+  }
+}
+
+/// Exact: 128 products of bytes fit a float.
+template <Target target>
+COHORT_DEVICE AtomSums<target> multiply_int8(const Line<target, std::int8_t>& a,
+                                             const Line<target, std::int8_t>& b) {
+  using Part =
+      std::conditional_t<target == Target::gfx942, std::int64_t, Native<int, sizeof a / 8>>;
+  Native<int, sizeof(AtomSums<target>) / 4> sums = 0;
+  COHORT_UNROLL
+  for (int i = 0; i < static_cast<int>(sizeof a / sizeof(Part)); ++i) {
+    const auto x = part_of<Part>(b, i);
+    const auto y = part_of<Part>(a, i);
+    if constexpr (target == Target::gfx942) {
+      sums = __builtin_amdgcn_mfma_i32_16x16x32_i8(x, y, sums, 0, 0, 0);
+    } else if constexpr (target == Target::gfx950) {
+      sums = __builtin_amdgcn_mfma_i32_16x16x64_i8(x, y, sums, 0, 0, 0);
+    } else {
+      constexpr bool is_signed = true;
+      sums = __builtin_amdgcn_wmma_i32_16x16x64_iu8(is_signed, x, is_signed, y, sums, false, false);
+    }
+  }
+  return __builtin_convertvector(sums, AtomSums<target>);
+}
+
+}  // namespace cohort::detail

@@ -1,0 +1,117 @@
+// From a caller's typed arguments to a configuration's kernel.
+#pragma once
+
+#include <type_traits>
+
+#include "cohort/core/plan.hpp"
+#include "cohort/op/gemm/check.hpp"
+#include "cohort/op/gemm/configs.hpp"
+#include "cohort/op/gemm/launch.hpp"
+
+namespace cohort::detail {
+
+template <class Gemm>
+concept GemmForm = requires { FormOf<Gemm>::form; };
+
+template <class T>
+inline constexpr bool is_half = std::is_same_v<T, f16> || std::is_same_v<T, bf16>;
+
+template <class T>
+concept Fp8 = is_fp8(CodeFormatOf<T>::value);
+
+template <class In>
+constexpr bool are_operands() {
+  using A = ElementOfA<In>;
+  using B = ElementOfB<In>;
+  if (Operands<In>::scaling == Scaling::mx) {
+    return (Fp8<A> || std::is_same_v<A, fp4x2>) && (Fp8<B> || std::is_same_v<B, fp4x2>);
+  }
+  return is_half<In> || (Fp8<A> && Fp8<B>) ||
+         (std::is_same_v<A, std::int8_t> && std::is_same_v<A, B>);
+}
+
+/// A checked call, and the device that it is for.
+template <class Gemm>
+struct CheckedGemm {
+  using Traits = FormOf<Gemm>;
+  using In = typename Traits::In;
+  static constexpr Scaling scaling = Operands<In>::scaling;
+  static_assert(are_operands<In>(),
+                "a grouped GEMM reads f16, bf16, fp8 or int8; fp4x2 only as MxScaled; and mixes "
+                "only fp8 and fp4");
+  static_assert(is_half<typename Traits::Out> || std::is_same_v<typename Traits::Out, float>,
+                "a grouped GEMM writes cohort::f16, cohort::bf16 or float");
+  static_assert(Traits::kind.a.layout != Layout::preshuffled, "only B can be preshuffled");
+  static_assert((Traits::kind.a.element_values == 1 || Traits::kind.a_along_k()) &&
+                    (Traits::kind.b.element_values == 1 || Traits::kind.b_along_k()),
+                "an fp4 operand must be contiguous along K");
+
+  GemmCall call{};
+  Device device{};
+
+  Status check(const Gemm& gemm) {
+    call = Traits::call(gemm);
+    COHORT_DETAIL_TRY(check_gemm(call));
+    COHORT_DETAIL_TRY(check_quantizing(gemm, call));
+    COHORT_DETAIL_TRY(current_device(device));
+    COHORT_DETAIL_TRY(check_format<ElementOfA<In>>(device.target, scaling, "a"));
+    return check_format<ElementOfB<In>>(device.target, scaling, "b");
+  }
+
+  [[nodiscard]] std::size_t choice() const {
+    return choose_gemm_config(call, gemm_configs_for<Gemm>, device);
+  }
+
+  template <Config config, class Epilogue>
+  Status run(Workspace workspace, Stream stream, const Epilogue& epilogue) const {
+    static_assert(std::is_trivially_copyable_v<Epilogue>,
+                  "the epilogue is copied to the GPU, so it must be trivially copyable");
+    WorkspaceLayout needed;
+    COHORT_DETAIL_TRY(plan_workspace(call, config, gemm_configs_for<Gemm>, device, needed));
+    COHORT_DETAIL_TRY(needed.check(workspace));
+    if constexpr (requires { epilogue.check(); }) COHORT_DETAIL_TRY(epilogue.check());
+    // What has no kernel has been refused by now.
+    if constexpr (is_enabled(config.target) && missing_kernel(config, Traits::kind) == nullptr &&
+                  has_format<ElementOfA<In>>(config.target, scaling) &&
+                  has_format<ElementOfB<In>>(config.target, scaling)) {
+      COHORT_DETAIL_TRY(
+          launch_gemm<config, Traits>(call, device, workspace, stream, epilogue, {config, false}));
+      if constexpr (Traits::form == Form::device_list && config.loader != Loader::element) {
+        constexpr Config general =
+            gemm_configs_for<Gemm>[general_config(gemm_configs_for<Gemm>, config.target)];
+        return launch_gemm<general, Traits>(call, device, workspace, stream, epilogue,
+                                            {config, true});
+      }
+    }
+    return {};
+  }
+};
+
+/// Chooses the configuration if `pinned` is null.
+template <class Gemm>
+Status plan_gemm(const Gemm& gemm, const Config* pinned, Plan& plan) {
+  CheckedGemm<Gemm> checked;
+  COHORT_DETAIL_TRY(checked.check(gemm));
+  const Config config = pinned != nullptr ? *pinned : gemm_configs_for<Gemm>[checked.choice()];
+  WorkspaceLayout workspace;
+  COHORT_DETAIL_TRY(
+      plan_workspace(checked.call, config, gemm_configs_for<Gemm>, checked.device, workspace));
+  plan = {config, workspace.bytes()};
+  return {};
+}
+
+template <class Gemm, class Epilogue>
+Epilogue epilogue_of(const Gemm& /*gemm*/, const GemmCall& /*call*/, const Epilogue& epilogue) {
+  return epilogue;
+}
+
+template <class Gemm, class Code, class Scale, class Epilogue>
+QuantizeResult<Code, Scale> epilogue_of(const GatedQuantized<Gemm, Code, Scale>& gemm,
+                                        const GemmCall& call, const Epilogue& /*epilogue*/) {
+  static_assert(std::is_same_v<Epilogue, PassThrough>, "GatedQuantized takes no epilogue functor");
+  return {make_rule(gemm.recipe, CodeFormatOf<Code>::value, std::is_same_v<Scale, e8m0>),
+          gemm.scales.data,
+          ScaleMap(gemm.scales.grouping, gemm.scales.layout, call.bounds.m, call.bounds.n)};
+}
+
+}  // namespace cohort::detail

@@ -1,0 +1,136 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "cohort/tile/lane_scales.hpp"
+#include "cohort/tile/loader.hpp"
+#include "cohort/tile/nvidia_sums.hpp"
+
+namespace cohort::detail {
+
+/// Multiplies 8-bit operands, and applies their scales. wgmma adds fp8 products with few bits, so
+/// each step's sums start from zero, a piece of the tile at a time, and are then added in fp32.
+/// While one warpgroup adds, the other has the tensor cores.
+template <Config config, class LoaderA, class LoaderB, Scaling scaling>
+class ByteMultiply : public TeamSums<config> {
+  using Base = TeamSums<config>;
+  using A = typename LoaderA::Tile::Element;
+  using B = typename LoaderB::Tile::Element;
+  static constexpr bool is_lean = has_few_registers(config);
+  static constexpr bool only_boxes =
+      LoaderA::arrival == Arrival::bytes && LoaderB::arrival == Arrival::bytes;
+  /// Loading threads that do more than drive TMA leave room for only a narrow piece.
+  static constexpr int piece = Base::team_n % 128 == 0 && (only_boxes || !is_lean) ? 128 : 64;
+  static constexpr int blocks = scaling == Scaling::mx ? 4 : 1;
+  /// A lean kernel has one scale for 128 columns. Otherwise the lanes hold one for each column.
+  static constexpr bool by_columns = !is_lean || scaling == Scaling::after_sum;
+  static constexpr int word_columns = by_columns ? 32 : 128;
+  static_assert(!is_lean || scaling != Scaling::mx, "MX scales need a smaller tile");
+
+ public:
+  static constexpr bool is_asynchronous = false;
+
+  using Base::Base;
+
+  template <class Items>
+  COHORT_DEVICE void begin(const Items& items) {
+    this->clear();
+    COHORT_UNROLL
+    for (std::uint32_t& bits : product_) bits = 0;
+    if constexpr (scaling != Scaling::after_sum) {
+      if (items.steps() != 0) begin_scales(items);
+    }
+  }
+
+  COHORT_DEVICE void step(int a_offset, int b_offset) {
+    const std::uint64_t a = matrix_descriptor(a_offset + (this->team_row() * step_bytes));
+    const std::uint64_t b = matrix_descriptor(b_offset + (this->first_column() * step_bytes));
+    const auto a_scales = scales_.a.fetched();
+    const auto b_scales = scales_.b.fetched();
+    if constexpr (scaling != Scaling::after_sum) scales_.fetch_next();
+    COHORT_NO_UNROLL
+    for (int block = 0; block < blocks; ++block) {
+      COHORT_UNROLL
+      for (int band = 0; band < Base::bands; ++band) {
+        COHORT_UNROLL
+        for (int first = 0; first < Base::team_n; first += piece) {
+          multiply(product_,
+                   advance_descriptor(a, (band * Base::band_pitch * step_bytes) + (32 * block)),
+                   advance_descriptor(b, (first * step_bytes) + (32 * block)));
+          add(product_, band, first / 8, block, a_scales, b_scales);
+        }
+      }
+    }
+  }
+
+  template <class Items>
+  COHORT_DEVICE void end(const Items& items) {
+    if constexpr (scaling == Scaling::after_sum && HasScales<typename Items::Work>) {
+      if (items.steps() == 0 || !items.problem().has_scales()) return;
+      begin_scales(items);
+      COHORT_UNROLL
+      for (int j = 0; j < Base::runs * 2; ++j) {
+        const float factor = column_scale(scales_.b.fetched(), j / 2, j % 2, 0);
+        COHORT_UNROLL
+        for (int i = 0; i < Base::rows; ++i) {
+          this->sums[i / 2][Base::place(i, j / 2, j % 2)] *= factor * scales_.a.fetched().value(i);
+        }
+      }
+    }
+  }
+
+ private:
+  template <class Items>
+  COHORT_DEVICE void begin_scales(const Items& items) {
+    const int lane = opaque(by_columns ? lane_index() : 0);
+    scales_.begin(
+        items, [&](int i) { return this->row(i); },
+        [&](int word) { return this->first_column() + (word * word_columns) + lane; });
+  }
+
+  COHORT_DEVICE static void multiply(std::uint32_t (&product)[piece / 2], std::uint64_t a,
+                                     std::uint64_t b) {
+    begin_matrix_batch();
+    start_byte_multiply<A, B, piece, false>(product, a, b);
+    COHORT_UNROLL
+    for (int k = 32; k < step_bytes / blocks; k += 32) {
+      start_byte_multiply<A, B, piece, true>(product, advance_descriptor(a, k),
+                                             advance_descriptor(b, k));
+    }
+    end_matrix_batch();
+    await_matrix_batches<0>();
+    pin_sums(product);
+  }
+
+  template <class ScalesB>
+  COHORT_DEVICE static float column_scale(const ScalesB& scales, int j, int element, int block) {
+    const float scale = scales.value(j * 8 / word_columns, block);
+    return by_columns ? shuffle(scale, (j % 4 * 8) + (lane_index() % 4 * 2) + element) : scale;
+  }
+
+  template <class ScalesA, class ScalesB>
+  COHORT_DEVICE void add(const std::uint32_t (&product)[piece / 2], int band, int first_run,
+                         int block, const ScalesA& a_scales, const ScalesB& b_scales) {
+    COHORT_UNROLL
+    for (int j = 0; j < piece / 4; ++j) {
+      const int run = first_run + (j / 2);
+      const float factor =
+          scaling == Scaling::after_sum ? 1 : column_scale(b_scales, run, j % 2, block);
+      COHORT_UNROLL
+      for (int i = 2 * band; i < (2 * band) + 2; ++i) {
+        const std::uint32_t bits = product[Base::place(i, j / 2, j % 2)];
+        const float value = std::is_same_v<A, std::int8_t> ? static_cast<float>(bit_cast<int>(bits))
+                                                           : bit_cast<float>(bits);
+        this->sums[band][Base::place(i, run, j % 2)] +=
+            scaling == Scaling::after_sum ? value : value * (factor * a_scales.value(i, block));
+      }
+    }
+  }
+
+  // One array for all pieces, or ptxas starts a piece before it has added the last, and spills.
+  std::uint32_t product_[piece / 2];
+  StepScales<scaling, Base::rows, Base::team_n / word_columns> scales_;
+};
+
+}  // namespace cohort::detail
