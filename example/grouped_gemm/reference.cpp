@@ -21,14 +21,6 @@ Indices sample(std::int64_t extent, std::int64_t spacing, support::Random& rando
   return indices;
 }
 
-/// An fp8 instruction of sm_90 truncates what it adds to 13 bits below the leading bit of the sum,
-/// and cohort starts a new sum after 128 terms. Errors of mixed sign stay within a few such bits of
-/// the terms' magnitude; where the terms have one sign, each loses half a bit of its partial sum.
-double hopper_fp8_error(const support::ReferenceSum& sum) {
-  const auto partial_terms = static_cast<double>(std::min<std::int64_t>(sum.terms, 128));
-  return 0x1p-13 * ((8 * sum.magnitude) + (partial_terms / 2 * std::abs(sum.value)));
-}
-
 bool sums_as_hopper_fp8(const GemmKind& kind) {
   return kind.codes && kind.codes->a != CodeType::int8 &&
          support::device_info().target == Target::sm_90;

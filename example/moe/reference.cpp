@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/device.hpp"
 #include "support/tolerance.hpp"
 
 namespace cohort::moe::reference {
@@ -27,10 +28,9 @@ Bounded dot(std::span<const double> a, std::span<const double> b, support::Eleme
             bool is_fp8) {
   support::ReferenceSum sum;
   for (std::size_t i = 0; i < a.size(); ++i) sum.add(a[i] * b[i]);
-  // sm_90 keeps about 14 bits of an fp8 sum. The errors of its 128-deep parts have mixed signs.
-  const double parts = std::max(1.0, static_cast<double>(sum.terms) / 128);
-  const double short_sums = 0x1p-10 * ((sum.magnitude / std::sqrt(parts)) + std::abs(sum.value));
-  return {sum.value, support::tolerance(out, sum) + (is_fp8 ? short_sums : 0)};
+  static const bool is_hopper = support::device_info().target == Target::sm_90;
+  if (is_fp8 && is_hopper) sum.extra_error = hopper_fp8_error(sum);
+  return {sum.value, tolerance(out, sum)};
 }
 
 Bounded gated(Bounded gate, Bounded value, support::ElementType out) {

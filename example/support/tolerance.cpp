@@ -1,6 +1,13 @@
 #include "support/tolerance.hpp"
 
+#include <algorithm>
+
 namespace cohort::support {
+
+double hopper_fp8_error(const ReferenceSum& sum) {
+  const auto partial_terms = static_cast<double>(std::min<std::int64_t>(sum.terms, 128));
+  return 0x1p-13 * ((8 * sum.magnitude) + (partial_terms / 2 * std::abs(sum.value)));
+}
 
 double tolerance(ElementType out, const ReferenceSum& sum) {
   if (sum.magnitude == 0) return 0;

@@ -23,6 +23,11 @@ struct ReferenceSum {
   }
 };
 
+/// An fp8 instruction of sm_90 truncates what it adds to 13 bits below the leading bit of the sum,
+/// and cohort starts a new sum after 128 terms. Errors of mixed sign stay within a few such bits of
+/// the terms' magnitude; where the terms have one sign, each loses half a bit of its partial sum.
+double hopper_fp8_error(const ReferenceSum& sum);
+
 /// How far from `sum` a result may be that was added up in fp32, in any order, and rounded once to
 /// `out`. A sum without terms must be exactly zero.
 double tolerance(ElementType out, const ReferenceSum& sum);
