@@ -85,7 +85,7 @@ void for_each_step(const Layer& layer, Step step) {
                      .n = shape.hidden});
 }
 
-const LayerShape& checked(const LayerShape& shape) {
+LayerShape checked(const LayerShape& shape) {
   shape.check();
   const double element_bytes = shape.is_fp8 ? 1 : 2;
   const double slot_bytes = (2.0 * shape.hidden) + (element_bytes * shape.intermediate) + 16;
