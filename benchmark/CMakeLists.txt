@@ -16,5 +16,6 @@ function(cohort_add_benchmark name)
   endforeach()
 endfunction()
 cohort_add_benchmark(quantize cohort_quant_library)
-cohort_add_benchmark(grouped_gemm cohort_gemm_default_instances)
+cohort_add_benchmark(grouped_gemm
+  cohort_gemm_default_instances cohort_gemm_fp8_bf16_instances cohort_gemm_weight_gradient_instances)
 cohort_add_benchmark(grouped_conv cohort_conv_support cohort_conv_instances)

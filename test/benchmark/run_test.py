@@ -60,6 +60,23 @@ class Run(unittest.TestCase):
         )
         self.assertAlmostEqual(row["floor_us"] / 1e6 / seconds, 1)
 
+    def test_fp8_masked_and_ragged_k_rows(self):
+        fp8 = RAGGED | {"dtype": "fp8", "K": 256}
+        entries = [
+            fp8 | {"name": "rowcol", "scaling": "rowcol"},
+            fp8 | {"name": "masked", "scaling": "block", "scale_layout": "padded", "max_rows": 33},
+            {"name": "ragged_k", "dtype": "bf16", "M": 16, "N": 24, "K": [9, 0, 70]},
+        ]
+        result = self.call(entries)
+        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+        self.assertEqual(list(self.rows()), ["rowcol", "masked", "ragged_k"])
+        contents = json.loads(self.output.read_text())
+        flop, moved = 2 * 29 * 24 * 256, 29 * 256 + 2 * 24 * 256 + 2 * 29 * 24
+        seconds = max(
+            flop / contents["dense_fp8_flop_per_second"], moved / contents["copy_bytes_per_second"]
+        )
+        self.assertAlmostEqual(self.rows()["masked"]["floor_us"] / 1e6 / seconds, 1)
+
     def test_a_sweep_pins_what_fits_the_chosen_rows(self):
         entries = [RAGGED, LIST, RAGGED | {"name": "other"}]
         result = self.call(entries, "--filter=ragged|list", "--config=all")

@@ -23,7 +23,7 @@ using Typed = example::TypedGemm<bf16, float>;
 class GemmEpilogue : public DeviceTest {
  protected:
   static void expect_right(GemmProblem problem) {
-    problem.kind = Typed::kind;
+    problem.kind = Typed::kind();
     const std::vector<float> bias{1000, -2000, 500};
     const support::DeviceBuffer device_bias(bias, {.guarded = false});
     const GemmTrial trial(problem);

@@ -2,6 +2,9 @@
 
 namespace cohort::example {
 
-const Registration f16_layouts = register_other_layouts<f16>();
+const Registration f16_layouts_instances{
+    instantiate<f16, f16, Layout::row_major, Layout::row_major>(),
+    instantiate<f16, f16, Layout::column_major, Layout::column_major>(),
+    instantiate<f16, f16, Layout::column_major, Layout::row_major>()};
 
 }  // namespace cohort::example
