@@ -23,19 +23,6 @@ std::vector<GroupShape> tiles_and_tails(const Config& config) {
                    {.n = config.tile_n + 40, .k = ((config.stages + 1) * k_step) + 24});
 }
 
-/// For a problem that the pinned configuration need not take.
-void expect_right_or_refused(const GemmProblem& problem) {
-  const GemmTrial trial(problem);
-  const Status status = trial.enqueue();
-  if (status) {
-    EXPECT_TRUE(trial.is_right());
-    return;
-  }
-  EXPECT_NE(problem.config->loader, Loader::element) << status.message();
-  EXPECT_EQ(status.code(), StatusCode::invalid_argument) << status.message();
-  EXPECT_TRUE(trial.wrote_nothing());
-}
-
 TEST_F(GemmConfig, TheDeviceHasAFastAndAGeneralConfiguration) {
   const std::vector<Config> configs = example::device_gemm_configs();
   const auto general = std::ranges::count(configs, Loader::element, &Config::loader);
@@ -58,7 +45,7 @@ TEST_F(GemmConfig, EveryKernelHandlesTilesAndTails) {
                                   .persistent = random.one_in(2),
                                   .config = config};
         if (may_need_element_loader(problem)) {
-          expect_right_or_refused(problem);
+          EXPECT_TRUE(runs_right_or_is_refused(problem));
         } else {
           EXPECT_TRUE(runs_right(problem));
         }
@@ -90,7 +77,7 @@ TEST_F(GemmConfig, OddExtentsAreRightOrRefused) {
                             .groups = groups_of({3, 37}, {.n = 45, .k = k_step + 3}),
                             .config = config};
         pad_strides(problem, 8, 1);
-        expect_right_or_refused(problem);
+        EXPECT_TRUE(runs_right_or_is_refused(problem));
       }
     }
   }
@@ -131,16 +118,11 @@ TEST_F(GemmConfig, AlignedProblemsTakeAFastLoaderAndOthersTheGeneralOne) {
     for (const GemmMode mode : both_modes) {
       GemmProblem problem{
           .mode = mode, .kind = kind, .groups = groups_of({200, 56}, {.n = 136, .k = 72})};
-      const auto loader = [&] {
-        Plan plan{};
-        support::check(example::GemmOperands(problem).call.plan(plan));
-        return plan.config.loader;
-      };
       if (!may_need_element_loader(problem)) {
-        EXPECT_NE(loader(), Loader::element) << describe(problem);
+        EXPECT_NE(loader_for(problem), Loader::element) << describe(problem);
       }
       problem.b_placement.misalignment = 2;
-      EXPECT_EQ(loader(), Loader::element) << describe(problem);
+      EXPECT_EQ(loader_for(problem), Loader::element) << describe(problem);
     }
   }
 }

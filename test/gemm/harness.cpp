@@ -18,6 +18,64 @@ std::vector<GroupShape> groups_of(const std::vector<std::int64_t>& rows, GroupSh
   return groups;
 }
 
+std::vector<GroupShape> groups_of_depths(const std::vector<std::int64_t>& depths,
+                                         GroupShape shape) {
+  std::vector<GroupShape> groups(depths.size(), shape);
+  for (std::size_t i = 0; i < depths.size(); ++i) groups[i].k = depths[i];
+  return groups;
+}
+
+GemmProblem with_usual_scales(GemmProblem problem) {
+  if (!problem.kind.codes) return problem;
+  problem.a_scales =
+      problem.b_scales = {problem.kind.is_mx() ? Grouping::per_32 : Grouping::per_row};
+  if (problem.kind.codes->scaling == Scaling::block) {
+    problem.a_scales = {Grouping::per_128};
+    problem.b_scales = {Grouping::per_block};
+  }
+  return problem;
+}
+
+Loader loader_for(const GemmProblem& problem) {
+  Plan plan{};
+  support::check(example::GemmOperands(problem).call.plan(plan));
+  return plan.config.loader;
+}
+
+std::vector<GemmMode> modes_of(const GemmKind& kind) {
+  std::vector modes{GemmMode::list, GemmMode::ragged_m, GemmMode::device_list};
+  if (kind.a_layout == Layout::row_major) modes.push_back(GemmMode::masked);
+  if (!kind.codes && kind.b_layout != Layout::preshuffled) modes.push_back(GemmMode::ragged_k);
+  return modes;
+}
+
+testing::AssertionResult sample_is_right(const GemmProblem& problem, std::int64_t spacing) {
+  example::GemmOperands operands(problem);
+  operands.fill_random(1);
+  const support::DeviceBuffer workspace(operands.call.workspace_bytes());
+  const support::DeviceStream stream;
+  support::check(operands.call.run(workspace.workspace(), stream));
+  stream.synchronize();
+  const example::Verification verification = example::verify(operands, spacing);
+  const bool guards_intact = operands.e.buffer.guards_intact() && workspace.guards_intact();
+  return testing::AssertionResult(verification.checked > 0 && verification.wrong == 0 &&
+                                  guards_intact)
+         << verification.wrong << " of " << verification.checked << " elements are wrong; "
+         << verification.first_mismatch << (guards_intact ? "" : "; guard bytes were overwritten")
+         << "\n  problem: " << describe(problem);
+}
+
+testing::AssertionResult runs_right_or_is_refused(const GemmProblem& problem) {
+  const GemmTrial trial(problem);
+  const Status status = trial.enqueue();
+  if (status) return trial.is_right();
+  if (problem.config->loader != Loader::element && status.code() == StatusCode::invalid_argument &&
+      trial.wrote_nothing()) {
+    return testing::AssertionSuccess();
+  }
+  return testing::AssertionFailure() << status.message() << "\n  problem: " << describe(problem);
+}
+
 GemmTrial::GemmTrial(GemmProblem given, std::uint64_t seed)
     : problem(std::move(given)),
       operands(problem),

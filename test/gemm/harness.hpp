@@ -13,17 +13,39 @@
 
 namespace cohort::test {
 
+using example::CodeType;
 using example::GemmKind;
 using example::GemmMode;
 using example::GemmProblem;
 using example::GroupShape;
+using example::ScaleFormat;
+using example::Scaling;
 using support::ElementType;
 
 inline constexpr std::array both_modes{GemmMode::list, GemmMode::ragged_m};
 inline constexpr std::array both_layouts{Layout::row_major, Layout::column_major};
 
+inline constexpr GemmKind weight_gradient_kind{ElementType::bf16, ElementType::bf16,
+                                               Layout::column_major, Layout::row_major};
+
+inline GemmKind block_fp8_kind(Layout b_layout = Layout::column_major) {
+  return example::native_kind({.scaling = Scaling::block}, ElementType::f16, b_layout);
+}
+
+/// Adds the scales that its kind is made for: rowcol, 1x128 by 128x128, or MX.
+GemmProblem with_usual_scales(GemmProblem problem);
+
+/// That of the configuration which the library chooses.
+Loader loader_for(const GemmProblem& problem);
+
+/// The forms that take operands of this kind.
+std::vector<GemmMode> modes_of(const GemmKind& kind);
+
 /// Groups of these row counts that share everything else in `shape`.
 std::vector<GroupShape> groups_of(const std::vector<std::int64_t>& rows, GroupShape shape);
+
+/// The same for depths.
+std::vector<GroupShape> groups_of_depths(const std::vector<std::int64_t>& depths, GroupShape shape);
 
 /// A problem on the device. Its inputs and scales are random; every other byte is poison.
 class GemmTrial {
@@ -49,6 +71,12 @@ class GemmTrial {
   example::ListArguments& list() {
     return std::get<example::ListArguments>(operands.call.arguments);
   }
+  example::MaskedArguments& masked() {
+    return std::get<example::MaskedArguments>(operands.call.arguments);
+  }
+  example::DeviceListArguments& device_list() {
+    return std::get<example::DeviceListArguments>(operands.call.arguments);
+  }
 
   GemmProblem problem;
   example::GemmOperands operands;
@@ -59,6 +87,13 @@ class GemmTrial {
   [[nodiscard]] bool gaps_are_untouched() const;
   [[nodiscard]] testing::AssertionResult failure(const std::string& what) const;
 };
+
+/// For a large problem: runs it, and checks an element in every block of this size.
+testing::AssertionResult sample_is_right(const GemmProblem& problem,
+                                         std::int64_t spacing = example::tile_spacing);
+
+/// For a problem that its pinned configuration need not take, unless its loader is `element`.
+testing::AssertionResult runs_right_or_is_refused(const GemmProblem& problem);
 
 inline testing::AssertionResult runs_right(const GemmProblem& problem, std::uint64_t seed = 1) {
   return GemmTrial(problem, seed).runs_right();

@@ -1,5 +1,4 @@
 // Sizes that need a real GPU. Results are sampled in every tile.
-#include "support/error.hpp"
 #include "test/gemm/harness.hpp"
 
 namespace cohort::test {
@@ -9,16 +8,7 @@ class GemmLarge : public LargeDeviceTest {
  protected:
   static void expect_right(const GemmProblem& problem,
                            std::int64_t spacing = example::tile_spacing) {
-    example::GemmOperands operands(problem);
-    operands.fill_random(1);
-    const support::DeviceBuffer workspace(operands.call.workspace_bytes());
-    const support::DeviceStream stream;
-    support::check(operands.call.run(workspace.workspace(), stream));
-    stream.synchronize();
-    const example::Verification verification = example::verify(operands, spacing);
-    EXPECT_GT(verification.checked, 0);
-    EXPECT_EQ(verification.wrong, 0) << verification.first_mismatch << '\n' << describe(problem);
-    EXPECT_TRUE(operands.e.buffer.guards_intact() && workspace.guards_intact());
+    EXPECT_TRUE(sample_is_right(problem, spacing));
   }
 };
 
@@ -47,6 +37,20 @@ TEST_F(GemmLarge, EveryKindAndLaunch) {
                     .persistent = persistent});
       ++turn;
     }
+  }
+}
+
+TEST_F(GemmLarge, TheFormsWithSizesOnTheDevice) {
+  const std::vector<std::int64_t> sizes{2100, 0, 1, 1531, 777};
+  for (const Config& config : example::device_gemm_configs()) {
+    for (const GemmMode mode : {GemmMode::masked, GemmMode::device_list}) {
+      expect_right(
+          {.mode = mode, .groups = groups_of(sizes, {.n = 4104, .k = 1096}), .config = config});
+    }
+    expect_right({.mode = GemmMode::ragged_k,
+                  .kind = weight_gradient_kind,
+                  .groups = groups_of_depths(sizes, {2056, 3080}),
+                  .config = config});
   }
 }
 

@@ -23,13 +23,14 @@ def setUpModule():
 
 
 class ProgramTest(unittest.TestCase):
+    program = PROGRAM.name
+
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
     def call(self, *arguments):
-        return subprocess.run(
-            [PROGRAM, *arguments], cwd=self.folder, capture_output=True, text=True, check=False
-        )
+        command = [PROGRAM.with_name(self.program), *arguments]
+        return subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
 
     def passes(self, line):
         result = self.call(*line.split())

@@ -3,19 +3,16 @@
 namespace cohort::test {
 namespace {
 
-constexpr std::int64_t chunk_elements = 8;
-
 std::int64_t next_multiple(std::int64_t value, std::int64_t multiple) {
   return (value + multiple - 1) / multiple * multiple;
 }
 
-std::int64_t random_extent(Alignment alignment, support::Random& random) {
-  const std::int64_t most = support::is_emulator() ? 150 : 330;
+std::int64_t random_extent(std::int64_t most, std::int64_t multiple, support::Random& random) {
   std::int64_t extent = random.between(1, most);
   if (random.one_in(3)) extent = random.between(1, 20);
   if (random.one_in(6)) extent = random.pick({64, 128}) + random.between(-1, 1);
   if (random.one_in(12)) extent = 0;
-  return alignment == Alignment::full ? next_multiple(extent, chunk_elements) : extent;
+  return next_multiple(extent, multiple);
 }
 
 support::Placement random_placement(ElementType type, Alignment alignment,
@@ -24,19 +21,65 @@ support::Placement random_placement(ElementType type, Alignment alignment,
   return {.misalignment = unit * random.between(0, 3), .guarded = random.one_in(2)};
 }
 
+std::int64_t chunk_elements(const GemmKind& kind) { return 16 / size_of(kind.in); }
+
+void draw_groups(GemmProblem& problem, Alignment alignment, support::Random& random) {
+  const GemmKind& kind = problem.kind;
+  const std::int64_t most = support::is_emulator() ? 150 : 330;
+  const std::int64_t multiple = alignment == Alignment::full ? chunk_elements(kind) : 1;
+  const auto extent = [&] { return random_extent(most, multiple, random); };
+  // Codes get several blocks of scales.
+  const auto depth = [&] {
+    const bool has_fp4 = kind.a().code == CodeType::fp4 || kind.b().code == CodeType::fp4;
+    return random_extent(kind.codes ? 3 * most : most, has_fp4 ? 2 * multiple : multiple, random);
+  };
+  problem.groups.resize(random.between(1, 4));
+  for (GroupShape& group : problem.groups) group = {extent(), extent(), depth()};
+  if (is_list(problem.mode)) return;
+  const GroupShape first = problem.groups[0];
+  for (GroupShape& group : problem.groups) {
+    if (problem.mode == GemmMode::ragged_k) {
+      group = {first.m, first.n, random_extent(most, 1, random)};
+    } else {
+      group = {random_extent(most, 1, random), first.n, first.k};
+    }
+  }
+  problem.unused_rows = random.one_in(2) ? extent() : 0;
+  problem.zero_unused_rows = problem.mode == GemmMode::ragged_m && random.one_in(2);
+}
+
 }  // namespace
 
-void pad_strides(GemmProblem& problem, std::int64_t multiple, std::int64_t gap) {
-  std::int64_t packed_rows = problem.unused_rows;
-  for (const GroupShape& group : problem.groups) packed_rows += group.m;
-  const auto stride = [&](Layout layout, std::int64_t rows, std::int64_t columns) {
-    return next_multiple((layout == Layout::row_major ? columns : rows) + gap, multiple);
+std::vector<std::optional<ScaleFormat>> scale_formats_of(const GemmKind& kind) {
+  std::vector<std::optional<ScaleFormat>> formats{std::nullopt};
+  if (!kind.codes) return formats;
+  const auto add = [&](Grouping grouping, ScaleLayout last) {
+    for (int layout = 0; layout <= static_cast<int>(last); ++layout) {
+      formats.emplace_back(ScaleFormat{grouping, static_cast<ScaleLayout>(layout)});
+    }
   };
-  for (GroupShape& group : problem.groups) {
-    const std::int64_t rows = problem.mode == GemmMode::list ? group.m : packed_rows;
-    group.a_stride = stride(problem.kind.a_layout, rows, group.k);
-    group.b_stride = stride(problem.kind.b_layout, group.k, group.n);
-    group.e_stride = stride(problem.e_layout, rows, group.n);
+  if (kind.is_mx()) {
+    add(Grouping::per_32, ScaleLayout::mx_n32k4);
+    return formats;
+  }
+  add(Grouping::per_matrix, ScaleLayout::row_major);
+  add(Grouping::per_row, ScaleLayout::padded_columns);
+  if (kind.codes->scaling == Scaling::block) {
+    add(Grouping::per_block, ScaleLayout::padded_columns);
+    add(Grouping::per_128, ScaleLayout::padded_columns);
+  }
+  return formats;
+}
+
+void pad_strides(GemmProblem& problem, std::int64_t multiple, std::int64_t gap) {
+  const auto stride = [&](const support::DeviceMatrix& matrix) {
+    return next_multiple(matrix.line_length() + gap, multiple);
+  };
+  for (std::size_t i = 0; i < problem.groups.size(); ++i) {
+    const auto [a, b, e] = matrices_of(problem, problem.stored_shape(i));
+    problem.groups[i].a_stride = stride(a);
+    problem.groups[i].b_stride = problem.kind.b().is_preshuffled ? 0 : stride(b);
+    problem.groups[i].e_stride = stride(e);
   }
 }
 
@@ -50,25 +93,19 @@ GemmProblem random_problem(const GemmKind& kind, GemmMode mode, Alignment alignm
                       .a_placement = random_placement(kind.in, alignment, random),
                       .b_placement = random_placement(kind.in, alignment, random),
                       .e_placement = random_placement(kind.out, alignment, random)};
-  const auto extent = [&] { return random_extent(alignment, random); };
-  problem.groups.resize(random.between(1, 4));
-  for (GroupShape& group : problem.groups) group = {extent(), extent(), extent()};
-  if (mode == GemmMode::ragged_m) {
-    for (GroupShape& group : problem.groups) {
-      group.n = problem.groups[0].n;
-      group.k = problem.groups[0].k;
-    }
-    problem.unused_rows = random.one_in(2) ? extent() : 0;
-    problem.zero_unused_rows = random.one_in(2);
-  }
+  if (mode == GemmMode::masked) problem.e_layout = Layout::row_major;
+  draw_groups(problem, alignment, random);
+  const std::vector<std::optional<ScaleFormat>> formats = scale_formats_of(kind);
+  problem.a_scales = formats[random.bits() % formats.size()];
+  problem.b_scales = formats[random.bits() % formats.size()];
 
   if (alignment != Alignment::strides && random.one_in(2)) return problem;
-  const std::int64_t multiple = alignment == Alignment::none ? 1 : chunk_elements;
+  const std::int64_t multiple = alignment == Alignment::none ? 1 : chunk_elements(kind);
   pad_strides(problem, multiple, random.between(0, 9));
-  if (mode == GemmMode::ragged_m && random.one_in(2)) {
-    const GroupShape& group = problem.groups[0];
-    const std::int64_t lines = kind.b_layout == Layout::row_major ? group.k : group.n;
-    problem.group_stride = (lines * group.b_stride) + (multiple * random.between(1, 5));
+  if (!is_list(mode) && random.one_in(2)) {
+    const example::GroupMatrices matrices = matrices_of(problem, problem.stored_shape(0));
+    const support::DeviceMatrix& stacked = mode == GemmMode::ragged_k ? matrices.e : matrices.b;
+    problem.group_stride = (stacked.lines() * stacked.pitch()) + (multiple * random.between(1, 5));
   }
   return problem;
 }

@@ -1,11 +1,8 @@
 // An invalid call names the argument, its value and the rule, and writes nothing.
-#include <gmock/gmock.h>
-
-#include <functional>
 #include <limits>
 #include <string>
 
-#include "test/gemm/harness.hpp"
+#include "test/gemm/refusal.hpp"
 
 namespace cohort::test {
 namespace {
@@ -16,52 +13,17 @@ using testing::HasSubstr;
 
 constexpr std::int64_t huge = std::numeric_limits<std::int64_t>::max();
 
-template <class Arguments>
-struct Refusal {
-  /// How the message starts.
-  std::string argument_and_value;
-  /// A part of the rule.
-  std::string rule;
-  std::function<void(Arguments&)> spoil;
-};
-
-template <class Pointer>
-void move_by_one_byte(Pointer*& pointer) {
-  pointer = reinterpret_cast<Pointer*>(reinterpret_cast<std::uintptr_t>(pointer) + 1);
-}
-
 class GemmRefusal : public DeviceTest {
  protected:
   static GemmProblem valid(GemmMode mode) {
     return {.mode = mode, .groups = groups_of({10, 20}, {.n = 24, .k = 136}), .kbatch = 2};
-  }
-
-  template <class Arguments>
-  static void expect_refused(GemmMode mode, const std::vector<Refusal<Arguments>>& refusals) {
-    GemmTrial trial(valid(mode));
-    example::GemmCall& call = trial.operands.call;
-    const Arguments original = std::get<Arguments>(call.arguments);
-    for (const Refusal<Arguments>& refusal : refusals) {
-      SCOPED_TRACE(refusal.argument_and_value);
-      refusal.spoil(std::get<Arguments>(call.arguments));
-      const Status status = trial.enqueue();
-      EXPECT_EQ(status.code(), StatusCode::invalid_argument);
-      EXPECT_THAT(status.message(), testing::StartsWith(refusal.argument_and_value));
-      EXPECT_THAT(status.message(), HasSubstr(refusal.rule));
-      Plan plan{};
-      EXPECT_STREQ(call.plan(plan).message(), status.message());
-      EXPECT_EQ(call.workspace_bytes(), 0U);
-      ASSERT_TRUE(trial.wrote_nothing());
-      call.arguments = original;
-    }
-    EXPECT_TRUE(trial.runs_right());
   }
 };
 
 TEST_F(GemmRefusal, RaggedArguments) {
   using Gemm = RaggedArguments;
   expect_refused<Gemm>(
-      GemmMode::ragged_m,
+      valid(GemmMode::ragged_m),
       {{"groups = -1", "must be from 0", [](Gemm& g) { g.groups = -1; }},
        {"max_rows = -30", "must be from 0", [](Gemm& g) { g.max_rows = -30; }},
        {"n = -24", "must be from 0", [](Gemm& g) { g.n = -24; }},
@@ -92,7 +54,7 @@ TEST_F(GemmRefusal, RaggedArguments) {
 TEST_F(GemmRefusal, ListArguments) {
   using List = ListArguments;
   expect_refused<List>(
-      GemmMode::list,
+      valid(GemmMode::list),
       {{"groups[1].m = -20", "must be from 0", [](List& l) { l.groups[1].m = -20; }},
        {"groups[0].n = -1", "must be from 0", [](List& l) { l.groups[0].n = -1; }},
        {"groups[1].k = 9223372036854775807", "must be from 0",

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 
 namespace cohort::test {
 
@@ -10,5 +11,7 @@ namespace cohort::test {
 void set_emulator_seed(std::uint64_t seed);
 /// May exceed the host's memory, for sparse buffers.
 void set_emulator_memory(std::size_t bytes);
+/// The bytes of global memory that the kernels of `launch` read; 0 on a GPU.
+std::uint64_t count_bytes_read(const std::function<void()>& launch);
 
 }  // namespace cohort::test
