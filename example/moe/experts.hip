@@ -1,6 +1,5 @@
-#include "cohort/grouped_gemm.hpp"
 #include "cohort/quantize.hpp"
-#include "moe/instantiate.hpp"
+#include "moe/instantiate_gemm.hpp"
 #include "moe/steps.hpp"
 
 namespace cohort::moe {
@@ -13,6 +12,10 @@ template struct Instance<Fp8Up<fp8_e4m3>>;
 template struct Instance<Fp8Up<fp8_e4m3_fnuz>>;
 template struct Instance<Fp8Gemm<fp8_e4m3>>;
 template struct Instance<Fp8Gemm<fp8_e4m3_fnuz>>;
+
+template struct Instance<Pinned<Bf16Up>>;
+template struct Instance<Pinned<Fp8Up<fp8_e4m3>>>;
+template struct Instance<Pinned<Fp8Up<fp8_e4m3_fnuz>>>;
 
 template struct Instance<Quantize<bf16, fp8_e4m3>>;
 template struct Instance<Quantize<bf16, fp8_e4m3_fnuz>>;

@@ -22,7 +22,7 @@ Status Instance<Args>::prepare([[maybe_unused]] const Args& args, Plan& chosen) 
 template <class Args>
 Status Instance<Args>::enqueue(const Args& args, [[maybe_unused]] Workspace workspace,
                                const support::DeviceStream& stream) {
-  if constexpr (requires { workspace_bytes(args); }) {
+  if constexpr (requires { run(args, workspace, Stream{}); }) {
     return run(args, workspace, static_cast<Stream>(stream.handle()));
   } else {
     return run(args, static_cast<Stream>(stream.handle()));

@@ -92,7 +92,7 @@ std::vector<double> Tensor::row_scales(std::int64_t index) const {
   std::vector<float> stored(placement_.cols());
   const std::size_t together = shape_.layout == ScaleLayout::row_major ? stored.size() : 1;
   for (std::size_t j = 0; j < stored.size(); j += together) {
-    scales_.read((first + placement_.offset(band, j, placement_.rows())) * sizeof(float),
+    scales_.read((first + placement_.offset(band, j, shape_.rows)) * sizeof(float),
                  std::as_writable_bytes(std::span(&stored[j], together)));
   }
   std::vector<double> scales(shape_.columns);

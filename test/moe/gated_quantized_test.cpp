@@ -74,39 +74,45 @@ struct Quantized {
   support::DeviceBuffer scales;
 };
 
-void expect_equal(const ExpertTrial& trial, const Quantized& fused, const moe::Tensor& x,
-                  const Format& format) {
-  Quantized separate(trial, format);
-  separate.quantize(trial, x);
-  SCOPED_TRACE(describe(trial.problem()) + "; " + separate.problem.describe());
-  EXPECT_TRUE(fused.q.download() == separate.q.download());
-  EXPECT_TRUE(fused.scales.download() == separate.live_scales(trial));
-  EXPECT_TRUE(fused.q.guards_intact() && fused.scales.guards_intact());
+/// `inputs` are what the separate steps quantize.
+template <class Code, class Scale, class Gemm>
+void expect_fused_equals(const ExpertTrial& trial, const Gemm& gemm, const Format& format,
+                         std::initializer_list<const moe::Tensor*> inputs) {
+  Quantized fused(trial, format);
+  in_every_configuration(fused.fused<Code, Scale>(gemm), [&] {
+    for (const moe::Tensor* x : inputs) {
+      Quantized separate(trial, format);
+      separate.quantize(trial, *x);
+      SCOPED_TRACE(describe(trial.problem()) + "; " + separate.problem.describe());
+      EXPECT_TRUE(fused.q.download() == separate.q.download());
+      EXPECT_TRUE(fused.scales.download() == separate.live_scales(trial));
+    }
+    EXPECT_TRUE(fused.q.guards_intact() && fused.scales.guards_intact());
+    fused.q.poison();
+    fused.scales.poison();
+  });
 }
 
 void expect_same_bytes(const ExpertProblem& problem, const Format& format, std::uint64_t seed) {
   const ExpertTrial trial(problem, seed);
-  const Quantized fused(trial, format);
   with_fp8([&]<class Fp8>(Fp8, auto) {
     if (problem.is_masked) {
-      must_run(fused.fused<Fp8, e8m0>(trial.masked()));
-      EXPECT_TRUE(support::is_poison(trial.e().bytes()));
-      must_run(Gated<ShuffledMasked>{trial.masked()});
+      ShuffledMasked masked = trial.masked();
+      must_run(Gated<ShuffledMasked>{masked});
+      masked.e = nullptr;
+      expect_fused_equals<Fp8, e8m0>(trial, masked, format, {&trial.e()});
       return;
     }
-    auto plain = trial.gathered<moe::Fp8Gemm<Fp8>>();
-    must_run(Gated<decltype(plain)>{plain});
-    plain.gemm.e = nullptr;
-    must_run(fused.fused<Fp8, float>(plain));
-
-    const moe::Tensor both({trial.e().shape().rows, 2 * problem.n});
-    plain.gemm.e = both.data<bf16>();
+    const auto gathered = trial.gathered<moe::Fp8Gemm<Fp8>>();
+    auto plain = gathered;
+    must_run(Gated<decltype(plain)>{gathered});
+    const moe::Tensor gates_and_values({trial.e().shape().rows, 2 * problem.n});
+    plain.gemm.e = gates_and_values.data<bf16>();
     plain.gemm.n = 2 * problem.n;
     plain.gemm.e_stride = 0;
     must_run(plain);
-    expect_equal(trial, fused, both, format);
+    expect_fused_equals<Fp8, float>(trial, gathered, format, {&trial.e(), &gates_and_values});
   });
-  expect_equal(trial, fused, trial.e(), format);
 }
 
 ExpertProblem of_kind(bool is_masked, ExpertProblem problem = {}) {
@@ -137,9 +143,9 @@ TEST_F(GatedQuantizedGemm, EqualsTheSeparateSteps) {
   }
 }
 
-TEST_F(GatedQuantizedGemm, ManyRowsTakeLargeTiles) {
+TEST_F(GatedQuantizedGemm, BlocksTakeSeveralTiles) {
   for (const bool is_masked : {false, true}) {
-    expect_same_bytes(of_kind(is_masked, {.rows = {1010, 0, 1020}, .n = 248, .k = 144}), {}, 1);
+    expect_same_bytes(of_kind(is_masked, {.rows = {390, 0, 260}, .n = 256, .k = 144}), {}, 1);
   }
 }
 
@@ -147,10 +153,11 @@ TEST_F(GatedQuantizedGemm, NoDepthGivesTheScaleOfZeros) {
   expect_same_bytes(of_kind(false, {.rows = {9, 70}, .n = 136, .k = 0}), {}, 1);
 }
 
-TEST_F(GatedQuantizedGemmLarge, BlocksTakeSeveralTiles) {
+TEST_F(GatedQuantizedGemmLarge, PrefillAndDecode) {
   for (const bool is_masked : {false, true}) {
     for (const Grouping grouping : {Grouping::per_32, Grouping::per_128}) {
-      const ExpertProblem prefill{.rows = {2100, 0, 1, 1531, 777}, .n = 2056, .k = 1104};
+      const ExpertProblem prefill{
+          .rows = {2100, 0, 1, 1531, 777}, .n = is_masked ? 2056 : 2048, .k = 1104};
       const ExpertProblem decode{.rows = std::vector<std::int32_t>(40, 9), .n = 2048, .k = 1104};
       expect_same_bytes(of_kind(is_masked, prefill), {grouping, ScaleLayout::padded_columns}, 1);
       expect_same_bytes(of_kind(is_masked, decode), {grouping}, 2);

@@ -21,51 +21,50 @@ ExpertProblem sized(ExpertProblem problem, const std::vector<std::int32_t>& rows
   return problem;
 }
 
-testing::AssertionResult runs_right(const ExpertProblem& problem, std::uint64_t seed,
-                                    std::int64_t spacing = 1) {
-  const ExpertTrial trial(problem, seed);
+void expect_right(const ExpertProblem& problem, std::uint64_t seed, std::int64_t spacing = 1) {
+  ExpertTrial trial(problem, seed);
   if (problem.is_masked) {
-    must_run(Gated<ShuffledMasked>{trial.masked()});
+    trial.expect_right(Gated<ShuffledMasked>{trial.masked()}, spacing);
   } else if (problem.is_fp8) {
     with_fp8([&]<class Fp8>(Fp8, auto) {
-      must_run(Gated<Gathered<moe::Fp8Gemm<Fp8>>>{trial.gathered<moe::Fp8Gemm<Fp8>>()});
+      using Gemm = moe::Fp8Gemm<Fp8>;
+      trial.expect_right(Gated<Gathered<Gemm>>{trial.gathered<Gemm>()}, spacing);
     });
   } else {
-    must_run(moe::Bf16Up{trial.gathered<moe::Bf16Gemm>()});
+    trial.expect_right(moe::Bf16Up{trial.gathered<moe::Bf16Gemm>()}, spacing);
   }
-  return trial.is_right(spacing);
 }
 
 TEST_F(GatedGemm, AnySizesScalesAndAlignments) {
   support::Random random(2);
   for (int turn = 0; turn < 36; ++turn) {
     set_emulator_seed(turn + 1);
-    EXPECT_TRUE(runs_right(randomized(kinds[turn % 3], random), turn)) << "kind " << turn % 3;
+    expect_right(randomized(kinds[turn % 3], random), turn);
   }
 }
 
-TEST_F(GatedGemm, ManyRowsTakeLargeTiles) {
+TEST_F(GatedGemm, BlocksTakeSeveralTiles) {
   for (const ExpertProblem& kind : kinds) {
-    EXPECT_TRUE(runs_right(sized(kind, {1010, 0, 1020}, 248, 272), 1, 5));
+    expect_right(sized(kind, {390, 0, 260}, 256, 272), 1, 5);
   }
 }
 
 TEST_F(GatedGemm, NoDepthGivesZeros) {
-  for (const ExpertProblem& kind : kinds) EXPECT_TRUE(runs_right(sized(kind, {9, 70}, 24, 0), 1));
+  for (const ExpertProblem& kind : kinds) expect_right(sized(kind, {9, 70}, 24, 0), 1);
 }
 
 TEST_F(GatedGemm, ZeroesUnusedRowsIfAsked) {
-  const ExpertTrial trial(sized({.is_gated = true, .spare_rows = 70}, {20, 31}, 72, 40), 1);
+  ExpertTrial trial(sized({.is_gated = true, .spare_rows = 70}, {20, 31}, 72, 40), 1);
   moe::Bf16Up args{trial.gathered<moe::Bf16Gemm>()};
   args.gemm.gemm.zero_unused_rows = true;
-  must_run(args);
-  EXPECT_TRUE(trial.is_right(1, true));
+  trial.expect_right(args, 1, true);
 }
 
-TEST_F(GatedGemmLarge, BlocksTakeSeveralTiles) {
+TEST_F(GatedGemmLarge, PrefillAndDecode) {
   for (const ExpertProblem& kind : kinds) {
-    EXPECT_TRUE(runs_right(sized(kind, {2100, 0, 1, 1531, 777}, 2056, 1104), 1, 29));
-    EXPECT_TRUE(runs_right(sized(kind, std::vector<std::int32_t>(40, 9), 2048, 1104), 2, 7));
+    expect_right(sized(kind, {2100, 0, 1, 1531, 777}, 2056, 1104), 1, 29);
+    expect_right(sized(kind, {2100, 0, 1, 1531, 777}, 2048, 1104), 1, 29);
+    expect_right(sized(kind, std::vector<std::int32_t>(40, 9), 2048, 1104), 2, 7);
   }
 }
 

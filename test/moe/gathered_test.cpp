@@ -14,18 +14,16 @@ ExpertProblem of_kind(bool is_fp8, ExpertProblem problem = {}) {
   return problem;
 }
 
-testing::AssertionResult runs_right(const ExpertTrial& trial, std::int64_t spacing = 1,
-                                    bool zero_unused_rows = false) {
+void expect_right(ExpertTrial trial, std::int64_t spacing = 1, bool zero_unused_rows = false) {
   const auto run = [&](auto args) {
     args.gemm.zero_unused_rows = zero_unused_rows;
-    must_run(args);
+    trial.expect_right(args, spacing, zero_unused_rows);
   };
   if (trial.problem().is_fp8) {
     with_fp8([&]<class Fp8>(Fp8, auto) { run(trial.gathered<moe::Fp8Gemm<Fp8>>()); });
   } else {
     run(trial.gathered<ShuffledGemm>());
   }
-  return trial.is_right(spacing, zero_unused_rows);
 }
 
 TEST_F(GatheredGemm, AnySizesScalesAlignmentsAndIndices) {
@@ -34,22 +32,22 @@ TEST_F(GatheredGemm, AnySizesScalesAlignmentsAndIndices) {
     ExpertProblem problem = randomized(of_kind(turn % 2 == 0), random);
     problem.kbatch = random.pick({1, 1, 2, 3});
     set_emulator_seed(turn + 1);
-    EXPECT_TRUE(runs_right(ExpertTrial(problem, turn), 1, random.one_in(4)));
+    expect_right(ExpertTrial(problem, turn), 1, random.one_in(4));
   }
 }
 
-TEST_F(GatheredGemm, ManyRowsTakeLargeTiles) {
+TEST_F(GatheredGemm, BlocksTakeSeveralTiles) {
   for (const bool is_fp8 : {false, true}) {
-    const ExpertProblem problem{.rows = {1010, 0, 1020}, .n = 512, .k = 272, .source_rows = 300};
-    EXPECT_TRUE(runs_right(ExpertTrial(of_kind(is_fp8, problem), 1), 5));
+    const ExpertProblem problem{.rows = {510, 0, 390}, .n = 264, .k = 272, .source_rows = 300};
+    expect_right(ExpertTrial(of_kind(is_fp8, problem), 1), 5);
   }
 }
 
 TEST_F(GatheredGemm, NoSourceRowsOrNoDepthGiveZeros) {
   for (const bool is_fp8 : {false, true}) {
     const ExpertProblem no_rows{.rows = {9, 70}, .n = 24, .k = 144, .source_rows = 0};
-    EXPECT_TRUE(runs_right(ExpertTrial(of_kind(is_fp8, no_rows), 1)));
-    EXPECT_TRUE(runs_right(ExpertTrial(of_kind(is_fp8, {.rows = {9, 70}, .n = 24, .k = 0}), 1)));
+    expect_right(ExpertTrial(of_kind(is_fp8, no_rows), 1));
+    expect_right(ExpertTrial(of_kind(is_fp8, {.rows = {9, 70}, .n = 24, .k = 0}), 1));
   }
 }
 
@@ -62,7 +60,7 @@ TEST_F(GatheredGemm, G5RowsPastTwoToThe32Bytes) {
           .rows = {5, 3}, .n = 16, .k = k, .source_rows = 6, .a = {.gap = stride - k}};
       ExpertTrial trial(of_kind(is_fp8, problem), k + stride);
       trial.set_a_rows({5, 0, 4, 1, 3, 2, 6, 5});
-      EXPECT_TRUE(runs_right(trial));
+      expect_right(std::move(trial));
     }
   }
 }
@@ -72,8 +70,8 @@ TEST_F(GatheredGemmLarge, G5ManyTokens) {
     const ExpertProblem wide_e{
         .rows = {100001, 169999, 50000}, .n = 8192, .k = 128, .source_rows = 40000};
     const ExpertProblem tall_a{.rows = {9000, 7001}, .n = 264, .k = 8192, .source_rows = 600000};
-    EXPECT_TRUE(runs_right(ExpertTrial(of_kind(is_fp8, wide_e), 1), 251));
-    EXPECT_TRUE(runs_right(ExpertTrial(of_kind(is_fp8, tall_a), 2), 31));
+    expect_right(ExpertTrial(of_kind(is_fp8, wide_e), 1), 251);
+    expect_right(ExpertTrial(of_kind(is_fp8, tall_a), 2), 31);
   }
 }
 

@@ -40,7 +40,7 @@ ExpertProblem randomized(ExpertProblem problem, support::Random& random) {
   problem.b_grouping =
       random.pick({Grouping::per_block, Grouping::per_block, Grouping::per_128, Grouping::per_row});
   const bool is_aligned = !random.one_in(3);
-  problem.n = is_aligned ? random.pick({16, 72, 128, 208}) : random.pick({1, 21, 130});
+  problem.n = is_aligned ? random.pick({16, 72, 128, 128, 208}) : random.pick({1, 21, 130});
   problem.k = is_aligned ? random.pick({16, 144, 272}) : random.pick({1, 31, 131});
   for (Skew* skew : {&problem.a, &problem.b, &problem.e}) {
     skew->offset = is_aligned ? 0 : random.between(0, 1);

@@ -4,7 +4,10 @@
 #include <cstdint>
 #include <vector>
 
+#include "cohort/op/gemm/configs.hpp"
+#include "moe/pinned.hpp"
 #include "moe/tensor.hpp"
+#include "support/describe.hpp"
 #include "support/random.hpp"
 #include "test/moe/gemm_forms.hpp"
 #include "test/moe/harness.hpp"
@@ -53,6 +56,28 @@ void with_fp8(Call call) {
   }
 }
 
+/// Runs each configuration that takes the problem, and cohort's own choice unpinned. `check`
+/// follows each run, and must poison the result again.
+template <class Gemm, class Check>
+void in_every_configuration(const Gemm& gemm, Check check) {
+  Plan chosen{};
+  support::check(moe::Instance<Gemm>::prepare(gemm, chosen));
+  for (std::size_t index = 0; index < std::size(gemm_configs_for<Gemm>); ++index) {
+    const moe::Pinned<Gemm> pinned{gemm, index};
+    const Config& config = gemm_configs_for<Gemm>[index];
+    if (config.target != chosen.config.target) continue;
+    SCOPED_TRACE(support::describe(config));
+    if (config == chosen.config) {
+      must_run(gemm);
+    } else if (Plan plan{}; moe::Instance<moe::Pinned<Gemm>>::prepare(pinned, plan)) {
+      must_run(pinned);
+    } else {
+      continue;
+    }
+    check();
+  }
+}
+
 class ExpertTrial {
  public:
   /// One gathered index in eight is out of range.
@@ -73,10 +98,15 @@ class ExpertTrial {
     return gemm;
   }
 
-  /// Checks the last row and column and every `spacing`-th before them, and that the rest of E
-  /// holds poison or, in unused rows if `has_zeros`, zeros.
-  [[nodiscard]] testing::AssertionResult is_right(std::int64_t spacing = 1,
-                                                  bool has_zeros = false) const;
+  /// In every configuration. It checks the last row and column and every `spacing`-th before them,
+  /// and that the rest of E holds poison or, in unused rows if `has_zeros`, zeros.
+  template <class Gemm>
+  void expect_right(const Gemm& gemm, std::int64_t spacing = 1, bool has_zeros = false) {
+    in_every_configuration(gemm, [&] {
+      EXPECT_TRUE(is_right(spacing, has_zeros));
+      e_.poison();
+    });
+  }
 
   [[nodiscard]] const ExpertProblem& problem() const { return problem_; }
   [[nodiscard]] const moe::Tensor& e() const { return e_; }
@@ -104,6 +134,7 @@ class ExpertTrial {
             .b_scales = b_.scales()};
   }
 
+  [[nodiscard]] testing::AssertionResult is_right(std::int64_t spacing, bool has_zeros) const;
   [[nodiscard]] std::vector<double> a_row(std::int64_t e_row) const;
 
   ExpertProblem problem_;
