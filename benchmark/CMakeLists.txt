@@ -19,3 +19,4 @@ cohort_add_benchmark(quantize cohort_quant_library)
 cohort_add_benchmark(grouped_gemm
   cohort_gemm_default_instances cohort_gemm_fp8_bf16_instances cohort_gemm_weight_gradient_instances)
 cohort_add_benchmark(grouped_conv cohort_conv_support cohort_conv_instances)
+cohort_add_benchmark(moe_layer cohort_moe_library)
