@@ -20,8 +20,10 @@ class ByteMultiply : public TeamSums<config> {
   static constexpr bool is_lean = has_few_registers(config);
   static constexpr bool only_boxes =
       LoaderA::arrival == Arrival::bytes && LoaderB::arrival == Arrival::bytes;
-  /// Loading threads that do more than drive TMA leave room for only a narrow piece.
-  static constexpr int piece = Base::team_n % 128 == 0 && (only_boxes || !is_lean) ? 128 : 64;
+  /// Beside 128 sums, a wide piece leaves no registers for gathering or for a scale on each column.
+  static constexpr bool has_room =
+      Base::team_n <= 128 || (is_lean ? only_boxes : scaling == Scaling::after_sum);
+  static constexpr int piece = Base::team_n % 128 == 0 && has_room ? 128 : 64;
   static constexpr int blocks = scaling == Scaling::mx ? 4 : 1;
   /// A lean kernel has one scale for 128 columns. Otherwise the lanes hold one for each column.
   static constexpr bool by_columns = !is_lean || scaling == Scaling::after_sum;

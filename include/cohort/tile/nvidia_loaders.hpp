@@ -47,10 +47,9 @@ class ExpandingLoader {
   COHORT_DEVICE void begin(const View& view) { cursors_.begin(view); }
 
   COHORT_DEVICE void issue(int k, int /*offset*/) {
-    const auto* origin = reinterpret_cast<const std::byte*>(cursors_.origin(k));
-    cursors_.for_each(k, [&](int pass, int at, bool exists) {
-      held_[pass] = exists ? global_load(reinterpret_cast<const Chunk*>(origin + at)) : Chunk{};
-    });
+    const fp4x2* origin = cursors_.origin(k);
+    cursors_.for_each(
+        k, [&](int pass, int at, bool exists) { held_[pass] = load_chunk(origin + at, exists); });
   }
 
   COHORT_DEVICE void commit(int offset) const {

@@ -5,6 +5,7 @@
 
 #include "cohort/arch/nvidia/barrier.hpp"
 #include "cohort/core/tensor_map.hpp"
+#include "cohort/core/vector.hpp"
 
 namespace cohort::detail {
 
@@ -13,6 +14,23 @@ COHORT_DEVICE void start_chunk_copy(int offset, const void* source, bool exists)
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(offset)),
                "l"(source), "r"(exists ? 16 : 0)
                : "memory");
+}
+
+/// The same for 8 bytes.
+COHORT_DEVICE void start_half_chunk_copy(int offset, const void* source, bool exists) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;" ::"r"(shared_address(offset)),
+               "l"(source), "r"(exists ? 8 : 0)
+               : "memory");
+}
+
+/// Into registers, for data that has to be rewritten on its way.
+COHORT_DEVICE Chunk load_chunk(const void* source, bool exists) {
+  Chunk chunk{};
+  if (!exists) return chunk;
+  asm volatile("ld.global.cg.v4.b32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(chunk[0]), "=r"(chunk[1]), "=r"(chunk[2]), "=r"(chunk[3])
+               : "l"(source));
+  return chunk;
 }
 
 COHORT_DEVICE void await_chunk_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
