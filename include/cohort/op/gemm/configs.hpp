@@ -39,7 +39,7 @@ inline constexpr Config expert_configs[] = {
     {Target::gfx950, 64, 64, 2, 2, 2, Loader::element, 2},
 
     {Target::gfx1250, 128, 256, 2, 4, 4, Loader::box},
-    {Target::gfx1250, 64, 128, 2, 4, 4, Loader::box, 2},
+    {Target::gfx1250, 64, 128, 1, 8, 4, Loader::box, 2},
     {Target::gfx1250, 64, 64, 4, 2, 2, Loader::element, 2},
 
     {Target::sm_90, 128, 256, 2, 1, 4, Loader::box},
