@@ -63,7 +63,10 @@ TEST_F(GemmFormat, EveryKernelHandlesTilesAndTails) {
                                {.n = config.tile_n + 40, .k = ((config.stages + 1) * step) + 32}),
            .persistent = random.one_in(2),
            .config = config});
-      EXPECT_TRUE(runs_right_or_is_refused(problem));
+      // Fast loaders need codes along K, and sm_90's large tile has no registers for MX scales.
+      const bool may_be_refused =
+          kind.a_layout == Layout::column_major || (kind.is_mx() && config.target == Target::sm_90);
+      EXPECT_TRUE(may_be_refused ? runs_right_or_is_refused(problem) : runs_right(problem));
     }
   }
 }
