@@ -81,13 +81,13 @@ struct BasicForm {
     if constexpr (form != Form::masked) call.kind.e_layout = gemm.e_layout;
     if constexpr (form != Form::list && form != Form::device_list) {
       call.groups = gemm.groups;
-      call.bounds = {.a = gemm.a,
-                     .b = gemm.b,
-                     .e = gemm.e,
-                     .n = gemm.n,
-                     .a_stride = gemm.a_stride,
-                     .b_stride = gemm.b_stride,
-                     .e_stride = gemm.e_stride};
+      call.bounds = AnyGroup{.a = gemm.a,
+                             .b = gemm.b,
+                             .e = gemm.e,
+                             .n = gemm.n,
+                             .a_stride = gemm.a_stride,
+                             .b_stride = gemm.b_stride,
+                             .e_stride = gemm.e_stride};
     }
     if constexpr (form == Form::ragged_m || form == Form::masked) {
       call.bounds.m = gemm.max_rows;
@@ -150,7 +150,7 @@ struct FormOf<DeviceGemmList<In, Out, a, b>> : BasicForm<Form::device_list, In, 
     GemmCall call = FormOf::start(gemm);
     call.list = gemm.groups;
     call.groups = gemm.count;
-    call.bounds = {.m = gemm.max_m, .n = gemm.max_n, .k = gemm.max_k};
+    call.bounds = AnyGroup{.m = gemm.max_m, .n = gemm.max_n, .k = gemm.max_k};
     call.skipped = gemm.skipped;
     return call;
   }

@@ -69,7 +69,9 @@ struct CheckedGemm {
     WorkspaceLayout needed;
     COHORT_DETAIL_TRY(plan_workspace(call, config, gemm_configs_for<Gemm>, device, needed));
     COHORT_DETAIL_TRY(needed.check(workspace));
-    if constexpr (requires { epilogue.check(); }) COHORT_DETAIL_TRY(epilogue.check());
+    if constexpr (requires { epilogue.check(); }) {
+      if (measure(call, config).most_tiles != 0) COHORT_DETAIL_TRY(epilogue.check());
+    }
     // What has no kernel has been refused by now.
     if constexpr (is_enabled(config.target) && missing_kernel(config, Traits::kind) == nullptr &&
                   has_format<ElementOfA<In>>(config.target, scaling) &&
