@@ -157,9 +157,10 @@ void check_scale_strides(const Options& options, const char* key,
 }  // namespace
 
 std::vector<support::Option> format_options(GemmProgram program) {
+  const char* exception = program == GemmProgram::plain ? " unless -mode=ragged_k" : "";
   std::vector<support::Option> known{
-      {"a_layout", "", "R (Row) or C (Col); R unless -mode=ragged_k"},
-      {"b_layout", "", "the same for B; C unless -mode=ragged_k"},
+      {"a_layout", "", support::text("R (Row) or C (Col); R", exception)},
+      {"b_layout", "", support::text("the same for B; C", exception)},
       {"c_layout", "R", "the same for the result"},
       {"out_prec", "", "type of the result: fp16, bf16 or fp32; as -prec, or fp16 (int8: fp32)"}};
   if (program != GemmProgram::quant) {
