@@ -93,12 +93,9 @@ Status write_records(const GemmCall& call, const RecordPlaces& places, const Pas
   }
 }
 
-constexpr GemmViews views_of(const Config& config, const GemmKind& kind) {
-  const auto major = [&](bool along_k) {
-    return config.loader == Loader::element ? Major::any : along_k ? Major::k : Major::mn;
-  };
-  return {major(kind.a_along_k()), major(kind.b_along_k()), kind.gathered,
-          kind.b.layout == Layout::preshuffled, kind.gated};
+constexpr Major major_of(const Config& config, bool along_k) {
+  if (config.loader == Loader::element) return Major::any;
+  return along_k ? Major::k : Major::mn;
 }
 
 /// `Traits` is a FormOf. The workspace has been checked.
@@ -125,11 +122,14 @@ Status launch_gemm(const GemmCall& call, const Device& device, Workspace workspa
   }
   float* partials =
       plan.grid.slices > 1 ? WorkspaceLayout::at<float>(workspace, plan.partials) : nullptr;
-  using Problem = GemmProblem<typename Traits::In, Out, Epilogue, views_of(config, Traits::kind)>;
+  constexpr GemmKind kind = Traits::kind;
+  using Views = GemmViews<major_of(config, kind.a_along_k()), major_of(config, kind.b_along_k()),
+                          kind.gathered, kind.b.layout == Layout::preshuffled, kind.gated>;
+  using Problem = GemmProblem<typename Traits::In, Out, Epilogue, Views>;
   COHORT_DETAIL_TRY(launch_products<config, Problem>(params, plan.grid, partials, device, stream));
-  if constexpr (!Traits::kind.gated) {
+  if constexpr (!kind.gated) {
     // Adding reads no operand, so all their types share one kernel.
-    using Totals = GemmProblem<f16, Out, Epilogue, GemmViews{}>;
+    using Totals = GemmProblem<f16, Out, Epilogue, GemmViews<Major::any, Major::any>>;
     if (partials != nullptr) {
       return launch_totals<Totals>(params, {config.tile_m, config.tile_n}, plan.grid, partials,
                                    stream);

@@ -39,34 +39,37 @@ struct OutputOf<Out, QuantizeResult<Code, Scale>> {
   using Type = QuantizedOutput<Out, Code, Scale>;
 };
 
-/// What selects a GEMM's views. Major::any takes both layouts.
+/// What selects a GEMM's views. Major::any takes both layouts. As a value and not a type, g++ 12
+/// would give some kernels two names, of which nvcc registers one.
+template <Major a_major, Major b_major, bool is_gathered = false, bool is_preshuffled = false,
+          bool is_gated = false>
 struct GemmViews {
-  Major a = Major::any;
-  Major b = Major::any;
-  bool gathered = false;
-  bool preshuffled = false;
-  bool gated = false;
+  static constexpr Major a = a_major;
+  static constexpr Major b = b_major;
+  static constexpr bool gathered = is_gathered;
+  static constexpr bool preshuffled = is_preshuffled;
+  static constexpr bool gated = is_gated;
 };
 
 /// The Problem of every form.
-template <class In, class Out, class Epilogue, GemmViews views>
+template <class In, class Out, class Epilogue, class Views>
 class GemmProblem {
   using TypeA = ElementOfA<In>;
   using TypeB = ElementOfB<In>;
   using Scale = typename Operands<In>::Scale;
-  using Weights = std::conditional_t<views.preshuffled, PreshuffledView<TypeB, views.b>,
-                                     BoxView<TypeB, views.b>>;
+  using Weights = std::conditional_t<Views::preshuffled, PreshuffledView<TypeB, Views::b>,
+                                     BoxView<TypeB, Views::b>>;
 
  public:
   using Params = GemmParams<Epilogue>;
   using A =
-      std::conditional_t<views.gathered, GatheredView<TypeA, views.a>, BoxView<TypeA, views.a>>;
-  using B = std::conditional_t<views.gated, PairedView<Weights>, Weights>;
+      std::conditional_t<Views::gathered, GatheredView<TypeA, Views::a>, BoxView<TypeA, Views::a>>;
+  using B = std::conditional_t<Views::gated, PairedView<Weights>, Weights>;
   using Output = typename OutputOf<Out, Epilogue>::Type;
   static constexpr Scaling scaling = Operands<In>::scaling;
 
   COHORT_DEVICE GemmProblem(const Params& params, TileShape shape)
-      : params_(&params), shape_{shape.m, shape.n / (views.gated ? 2 : 1)}, walker_(shape_) {}
+      : params_(&params), shape_{shape.m, shape.n / (Views::gated ? 2 : 1)}, walker_(shape_) {}
 
   COHORT_DEVICE bool find(int tile) {
     params_ = &reread(*params_);
@@ -78,10 +81,10 @@ class GemmProblem {
   COHORT_DEVICE int depth() const { return elements<TypeA>(); }
 
   COHORT_DEVICE A a() const {
-    const auto matrix = operand<views.a>(static_cast<const TypeA*>(field(&GroupRecord::a)),
-                                         field(&GroupRecord::a_stride), groups().a_along_k,
-                                         views.gathered ? 0 : packed_row(), rows());
-    if constexpr (views.gathered) {
+    const auto matrix = operand<Views::a>(static_cast<const TypeA*>(field(&GroupRecord::a)),
+                                          field(&GroupRecord::a_stride), groups().a_along_k,
+                                          Views::gathered ? 0 : packed_row(), rows());
+    if constexpr (Views::gathered) {
       return {matrix, groups().gathered_rows + packed_row(), groups().source_rows};
     } else {
       return {matrix, map(0), packed_row(), 0, is_list()};
@@ -89,7 +92,7 @@ class GemmProblem {
   }
 
   COHORT_DEVICE B b() const {
-    if constexpr (views.gated) {
+    if constexpr (Views::gated) {
       return {weights(), field(&GroupRecord::n)};
     } else {
       return weights();
@@ -111,7 +114,7 @@ class GemmProblem {
     view.live_rows = scale_rows(formats.a_grouping, live);
     view.first_row = is_ragged ? packed_row() : corner_.row;
     view.rows = rows();
-    if constexpr (views.gathered) {
+    if constexpr (Views::gathered) {
       view.indices = groups().gathered_rows;
       view.source_rows = live;
     }
@@ -122,10 +125,10 @@ class GemmProblem {
     const GroupFormats formats = field(&GroupRecord::formats);
     const int n = field(&GroupRecord::n);
     ScaleView<Scale> view = scales(field(&GroupRecord::b_scales), formats.b_grouping,
-                                   formats.b_layout, views.gated ? 2 * n : n, stacked());
+                                   formats.b_layout, Views::gated ? 2 * n : n, stacked());
     view.first_row = corner_.column;
     view.rows = columns();
-    if constexpr (views.gated) view.pair_distance = n;
+    if constexpr (Views::gated) view.pair_distance = n;
     return view;
   }
 
@@ -189,10 +192,10 @@ class GemmProblem {
   }
 
   COHORT_DEVICE Weights weights() const {
-    const auto matrix = operand<views.b>(
+    const auto matrix = operand<Views::b>(
         static_cast<const TypeB*>(field(&GroupRecord::b)) + (stacked() * groups().b_group_stride),
         field(&GroupRecord::b_stride), groups().b_along_k, corner_.column, columns());
-    if constexpr (views.preshuffled) {
+    if constexpr (Views::preshuffled) {
       return {matrix};
     } else {
       return {matrix, map(1), corner_.column, stacked(), is_list()};
