@@ -45,11 +45,14 @@ Status run(const Conv& conv, Workspace workspace, Stream stream = {},
   COHORT_DETAIL_TRY(current_device(device));
   using Call = decltype(detail::call_of(conv, device));
   const Call call = detail::call_of(conv, device);
-  return detail::with_index<Call::configs>(
-      detail::choose_conv_config(call, device), [&](auto index) {
-        return detail::run_conv<Call::configs[decltype(index)::value]>(call, workspace, stream,
-                                                                       epilogue);
-      });
+  const detail::ConvChoice choice = detail::choose_conv(call, conv.num_groups_to_merge, device);
+  if constexpr (detail::has_halo<Call>) {
+    if (choice.halo) return call.run_halo(*choice.halo, workspace, stream, epilogue);
+  }
+  return detail::with_index<Call::configs>(choice.index, [&](auto index) {
+    return detail::run_conv<Call::configs[decltype(index)::value]>(call, workspace, stream,
+                                                                   epilogue);
+  });
 }
 
 template <Config config, detail::ConvForm Conv, class Epilogue = PassThrough>

@@ -10,7 +10,8 @@ cohort_add_test(conv_test
 target_include_directories(conv_test PRIVATE ${PROJECT_SOURCE_DIR}/cmake)
 target_link_libraries(conv_test PRIVATE cohort_conv_harness)
 
-cohort_add_test(conv_edge_test edge_test.cpp launch_test.cpp instances_test.cpp LABELS sanitize)
+cohort_add_test(conv_edge_test
+  edge_test.cpp halo_test.cpp launch_test.cpp instances_test.cpp LABELS sanitize)
 target_link_libraries(conv_edge_test PRIVATE cohort_conv_harness)
 set_source_files_properties(instances_test.cpp PROPERTIES
   COMPILE_DEFINITIONS COHORT_CHANNELS_LAST_ONLY=$<BOOL:${COHORT_CHANNELS_LAST_ONLY}>)

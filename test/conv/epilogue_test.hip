@@ -115,6 +115,19 @@ TEST_F(ConvEpilogue, AFunctorLearnsWhereEachValueGoes) {
   }
 }
 
+TEST_F(ConvEpilogue, TheHaloKernelGivesPositionsToo) {
+  const ConvAxis strided = padded(15, 3, 1, 2);
+  for (const ConvShape& shape :
+       {square(2, 12, 1, 1, strided), ConvShape{9, 20, 1, 1, {}, {}, strided},
+        ConvShape{1, 8, 2, 2, padded(3, 3, 1), strided, strided}}) {
+    for (const Direction direction : {Direction::forward, Direction::backward_data}) {
+      const ConvProblem problem{.direction = direction, .shape = shape};
+      ASSERT_STREQ(ConvTrial(problem).plan().algorithm, "halo");
+      EXPECT_TRUE(applies(Effect::position, {true, true, true}, problem));
+    }
+  }
+}
+
 TEST_F(ConvEpilogue, BiasAndResidualComeBeforeTheActivation) {
   for (const Effect effect : {Effect::identity, Effect::relu, Effect::gelu, Effect::silu}) {
     for (const int channels : {3, 8}) {

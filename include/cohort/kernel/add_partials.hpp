@@ -36,7 +36,7 @@ struct AddPartials {
       const int column = first % shape.n;
       if (row < lesser(output.rows, shape.m) && column < output.columns) {
         store(output, output.row(row), column,
-              params.partials.template total<run_length>(tile, shape, first));
+              params.partials.template total<run_length, 4>(tile, shape, first));
       }
     }
   }

@@ -31,10 +31,9 @@ struct Partials {
   }
 
   /// Adds the slices of `count` neighbouring sums, always in the same order.
-  template <int count>
+  template <int count, int in_flight>
   COHORT_DEVICE Vector<float, count> total(int tile_index, TileShape shape, int place) const {
     using Run = Vector<float, count>;
-    constexpr int in_flight = 8;
     const float* first = tile(tile_index * slices.divisor(), shape) + place;
     Run sum{};
     COHORT_NO_UNROLL

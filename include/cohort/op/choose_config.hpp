@@ -17,17 +17,21 @@ namespace cohort::detail {
 /// Rough clocks that a device needs for `items` tiles of `steps` K steps each. The rates are those
 /// of an H100; the other targets have similar ratios.
 inline double estimate_clocks(const Config& config, const Device& device, double items,
-                              double steps) {
+                              double steps, int gathered_rows = 0) {
   constexpr double products_per_clock = 2048;
   constexpr double loaded_bytes_per_clock = 48;
   constexpr double stored_values_per_clock = 16;
   constexpr double clocks_between_tiles = 500;
+  constexpr double clocks_per_gathered_row = 6;
   constexpr double element_slowdown = 8;
   const double area = config.tile_m * config.tile_n;
   const double load = (config.tile_m + config.tile_n) * step_bytes / loaded_bytes_per_clock *
                       (config.loader == Loader::element ? element_slowdown : 1);
-  const double step = std::max(area * 64 / products_per_clock, load);
-  const double tile = (steps * step) + (area / stored_values_per_clock) + clocks_between_tiles;
+  const double step =
+      std::max({area * 64 / products_per_clock, load, gathered_rows * clocks_per_gathered_row});
+  // While one block stores, another on the same unit goes on.
+  const double pause = (area / stored_values_per_clock) + clocks_between_tiles;
+  const double tile = (steps * step) + (pause / config.blocks_per_unit);
   return std::ceil(items / device.compute_units) * tile;
 }
 

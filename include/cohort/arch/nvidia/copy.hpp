@@ -11,16 +11,18 @@ namespace cohort::detail {
 
 /// Copies 16 bytes, or writes zeros without reading `source`.
 COHORT_DEVICE void start_chunk_copy(int offset, const void* source, bool exists) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(offset)),
-               "l"(source), "r"(exists ? 16 : 0)
-               : "memory");
+  asm volatile(
+      "cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(shared_address(offset)),
+      "l"(source), "r"(exists ? 16 : 0)
+      : "memory");
 }
 
 /// The same for 8 bytes.
 COHORT_DEVICE void start_half_chunk_copy(int offset, const void* source, bool exists) {
-  asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;" ::"r"(shared_address(offset)),
-               "l"(source), "r"(exists ? 8 : 0)
-               : "memory");
+  asm volatile(
+      "cp.async.ca.shared.global.L2::128B [%0], [%1], 8, %2;" ::"r"(shared_address(offset)),
+      "l"(source), "r"(exists ? 8 : 0)
+      : "memory");
 }
 
 /// Into registers, for data that has to be rewritten on its way.

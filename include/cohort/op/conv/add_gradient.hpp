@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "cohort/kernel/tiled.hpp"
 #include "cohort/op/conv/geometry.hpp"
+#include "cohort/op/launch_tiled.hpp"
 
 namespace cohort::detail {
 
@@ -66,9 +66,10 @@ struct AddGradient {
       first += split.remainder * params.tap_strides[i];
     }
     if (params.run == 1) {
-      write(first, 0, params.partials.template total<1>(tile, shape, place));
+      write(first, 0, params.partials.template total<1, 48>(tile, shape, place));
     } else {
-      write(first, params.channel_stride, params.partials.template total<4>(tile, shape, place));
+      write(first, params.channel_stride,
+            params.partials.template total<4, 12>(tile, shape, place));
     }
   }
 
@@ -79,5 +80,37 @@ struct AddGradient {
     for (int i = 0; i < count; ++i) global_store(first + (i * stride), narrow<Gradient>(sums[i]));
   }
 };
+
+/// The partials hold each set of `merge` groups in tiles of this shape.
+template <class Gradient>
+Status add_gradient(const ConvGeometry& conv, TileShape tile, int merge, Partials partials,
+                    Stream stream) {
+  using Kernel = AddGradient<Gradient>;
+  // Many slices mean few weights, which need every thread that they can get.
+  const int run = conv.large.channels % 4 == 0 && partials.slices.divisor() <= 24 ? 4 : 1;
+  const int row_runs = conv.taps() * conv.large.channels / run;
+  const std::int64_t runs = std::int64_t{conv.groups} * conv.small.channels * row_runs;
+  const auto taps = [&](int axis) { return FastDivisor(conv.axes[axis].filter); };
+  const auto& strides = conv.filter_strides;
+  return launch<Kernel>(
+      {.filter = static_cast<Gradient*>(const_cast<void*>(conv.filter)),
+       .partials = partials,
+       .tap_strides = {strides[0], strides[1], strides[2]},
+       .group_stride = conv.filter_group_stride,
+       .row_stride = conv.small.filter_stride,
+       .channel_stride = conv.large.filter_stride,
+       .runs = runs,
+       .taps = {taps(0), taps(1), taps(2)},
+       .group_rows = FastDivisor(conv.small.channels),
+       .group_channels = FastDivisor(conv.large.channels),
+       .merge = FastDivisor(merge),
+       .tile_m = FastDivisor(tile.m),
+       .tile_n = FastDivisor(tile.n),
+       .row_tiles = ceil_div(merge * conv.small.channels, tile.m),
+       .column_tiles = ceil_div(conv.taps() * merge * conv.large.channels, tile.n),
+       .row_runs = row_runs,
+       .run = run},
+      blocks_for(runs, Kernel::threads), stream);
+}
 
 }  // namespace cohort::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
 #include "cohort/op/conv/data_launch.hpp"
 #include "cohort/op/conv/weight_launch.hpp"
@@ -30,22 +31,41 @@ WeightConvCall<T, layout, Gradient> call_of(const ConvBackwardWeight<T, layout, 
 template <class Conv>
 concept ConvForm = requires(const Conv& conv) { detail::call_of(conv, Device{}); };
 
-/// The index in the call's table.
 template <class Call>
-std::size_t choose_conv_config(const Call& call, const Device& device) {
-  return fastest(Call::configs, device,
-                 [&](const Config& config) { return call.choose(config).clocks; });
+inline constexpr bool has_halo =
+    sizeof(typename Call::Element) == 2 && Call::image_layout == ImageLayout::nhwgc;
+
+struct ConvChoice {
+  std::size_t index;             ///< In the call's table.
+  std::optional<HaloCall> halo;  ///< If that is faster still.
+};
+
+/// A pinned merge factor asks for implicit GEMM.
+template <class Call>
+ConvChoice choose_conv(const Call& call, int pinned_merge, const Device& device) {
+  ConvChoice choice{fastest(Call::configs, device,
+                            [&](const Config& config) { return call.choose(config).clocks; })};
+  if constexpr (has_halo<Call>) {
+    if (pinned_merge != 0) return choice;
+    choice.halo = call.halo();
+    if (choice.halo->clocks() >= call.choose(Call::configs[choice.index]).clocks)
+      choice.halo.reset();
+  }
+  return choice;
 }
 
-/// Chooses the configuration if `pinned` is null.
+/// Chooses the kernel if `pinned` is null.
 template <class Conv>
 Status plan_conv(const Conv& conv, const Config* pinned, ConvPlan& plan) {
   Device device{};
   COHORT_DETAIL_TRY(detail::check(conv));
   COHORT_DETAIL_TRY(current_device(device));
   const auto call = call_of(conv, device);
-  return call.plan(pinned != nullptr ? *pinned : call.configs[choose_conv_config(call, device)],
-                   plan);
+  if (pinned != nullptr) return call.plan(*pinned, plan);
+  const ConvChoice choice = choose_conv(call, conv.num_groups_to_merge, device);
+  if (!choice.halo) return call.plan(call.configs[choice.index], plan);
+  plan = choice.halo->plan();
+  return {};
 }
 
 template <Config config, class Call, class Epilogue>

@@ -8,6 +8,7 @@
 #include "cohort/op/conv/choice.hpp"
 #include "cohort/op/conv/configs.hpp"
 #include "cohort/op/conv/data_problem.hpp"
+#include "cohort/op/conv/halo/launch.hpp"
 #include "cohort/op/conv/pack_filter.hpp"
 #include "cohort/op/launch_tiled.hpp"
 #include "cohort/runtime/tensor_map.hpp"
@@ -27,7 +28,8 @@ class DataConvCall {
         source_(result_is_large ? conv.small : conv.large),
         result_(result_is_large ? conv.large : conv.small),
         device_(device),
-        pinned_merge_(pinned_merge) {
+        pinned_merge_(pinned_merge),
+        result_is_large_(result_is_large) {
     for (int i = 0; i < spatial_axes; ++i) {
       const AxisPhases axis = result_is_large
                                   ? AxisPhases::of_large(conv.axes[i], result_.sizes[i])
@@ -47,8 +49,19 @@ class DataConvCall {
       const double all_steps =
           static_cast<double>(merge) * source_.channels * conv_.taps() / step_elements<T>;
       return estimate_clocks(config, device_, tiles(config, merge),
-                             std::ceil(all_steps / set_matrices_) * set_matrices_ / phases_);
+                             std::ceil(all_steps / set_matrices_) * set_matrices_ / phases_,
+                             config.tile_m);
     });
+  }
+
+  [[nodiscard]] HaloCall halo() const {
+    return {conv_, result_is_large_ ? HaloRole::large_result : HaloRole::small_result, 0, device_};
+  }
+
+  template <class Epilogue>
+  Status run_halo(const HaloCall& halo, Workspace workspace, Stream stream,
+                  const Epilogue& epilogue) const {
+    return halo.run_data<T>(workspace, stream, epilogue);
   }
 
   Status plan(const Config& config, ConvPlan& plan) const {
@@ -201,6 +214,7 @@ class DataConvCall {
   ImageGeometry result_;
   Device device_;
   int pinned_merge_;
+  bool result_is_large_;
   AxisPhases axes_[spatial_axes]{};
   int phases_ = 1;
   int set_matrices_ = 1;

@@ -8,6 +8,7 @@
 #include "cohort/op/conv/add_gradient.hpp"
 #include "cohort/op/conv/choice.hpp"
 #include "cohort/op/conv/configs.hpp"
+#include "cohort/op/conv/halo/launch.hpp"
 #include "cohort/op/conv/weight_problem.hpp"
 #include "cohort/op/launch_tiled.hpp"
 #include "cohort/runtime/tensor_map.hpp"
@@ -40,6 +41,13 @@ class WeightConvCall {
     });
   }
 
+  [[nodiscard]] HaloCall halo() const { return {conv_, HaloRole::weight, pinned_splits_, device_}; }
+
+  Status run_halo(const HaloCall& halo, Workspace workspace, Stream stream,
+                  PassThrough /*epilogue*/) const {
+    return halo.run_weight<T, Gradient>(workspace, stream);
+  }
+
   Status plan(const Config& config, ConvPlan& plan) const {
     COHORT_DETAIL_TRY(check_target(config, device_));
     const int merge = choose(config).merge;
@@ -70,7 +78,8 @@ class WeightConvCall {
         WeightConvProblem<T, is_fused, config.loader == Loader::element ? Major::any : Major::mn>;
     auto* partials = WorkspaceLayout::at<float>(workspace, 0);
     COHORT_DETAIL_TRY(launch_products<config, Problem>(params, grid, partials, device_, stream));
-    return add_partials(config, merge, {partials, FastDivisor(grid.slices)}, stream);
+    return add_gradient<Gradient>(conv_, {config.tile_m, config.tile_n}, merge,
+                                  {partials, FastDivisor(grid.slices)}, stream);
   }
 
  private:
@@ -88,8 +97,8 @@ class WeightConvCall {
   [[nodiscard]] double clocks(const Config& config, std::int64_t tiles, int splits) const {
     constexpr double added_values_per_clock = 4;
     const double items = static_cast<double>(tiles) * splits;
-    return estimate_clocks(config, device_, items,
-                           std::ceil(static_cast<double>(steps_) / splits)) +
+    return estimate_clocks(config, device_, items, std::ceil(static_cast<double>(steps_) / splits),
+                           config.tile_n) +
            (items * config.tile_m * config.tile_n / added_values_per_clock / device_.compute_units);
   }
 
@@ -157,33 +166,6 @@ class WeightConvCall {
       params.large_axes[i] = AxisPhases::of_small(conv_.axes[i], conv_.small.sizes[i]);
     }
     return params;
-  }
-
-  Status add_partials(const Config& config, int merge, Partials partials, Stream stream) const {
-    using Kernel = AddGradient<Gradient>;
-    const int run = conv_.large.channels % 4 == 0 ? 4 : 1;
-    const int row_runs = columns(1) / run;
-    const std::int64_t runs = std::int64_t{conv_.groups} * conv_.small.channels * row_runs;
-    const auto taps = [&](int axis) { return FastDivisor(conv_.axes[axis].filter); };
-    const auto& strides = conv_.filter_strides;
-    return launch<Kernel>({.filter = static_cast<Gradient*>(const_cast<void*>(conv_.filter)),
-                           .partials = partials,
-                           .tap_strides = {strides[0], strides[1], strides[2]},
-                           .group_stride = conv_.filter_group_stride,
-                           .row_stride = conv_.small.filter_stride,
-                           .channel_stride = conv_.large.filter_stride,
-                           .runs = runs,
-                           .taps = {taps(0), taps(1), taps(2)},
-                           .group_rows = FastDivisor(conv_.small.channels),
-                           .group_channels = FastDivisor(conv_.large.channels),
-                           .merge = FastDivisor(merge),
-                           .tile_m = FastDivisor(config.tile_m),
-                           .tile_n = FastDivisor(config.tile_n),
-                           .row_tiles = row_tiles(config, merge),
-                           .column_tiles = ceil_div(columns(merge), config.tile_n),
-                           .row_runs = row_runs,
-                           .run = run},
-                          blocks_for(runs, Kernel::threads), stream);
   }
 
   ConvGeometry conv_;

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+
+#include "cohort/arch/amd/matrix.hpp"
+
+namespace cohort::detail {
+
+/// One wave's product of 16 rows by atom_columns, atom_chunks chunks deep, of 16-bit values whose
+/// every chunk may lie anywhere in shared memory.
+template <Target target, class T>
+struct WaveAtom {
+  using Rows = Fragment<target>;
+  using Columns = Fragment<target>;
+  using Sums = AtomSums<target>;
+  /// A lane's sums are `run` neighbouring columns in each of `lane_rows` rows.
+  static constexpr int lane_rows = 1;
+  static constexpr int run = sizeof(Sums) / sizeof(float);
+
+  /// A lane loads this many chunks of row lane % 16.
+  static constexpr int pieces = sizeof(Rows) / chunk_bytes;
+
+  COHORT_DEVICE static int chunk_of(int lane, int piece) {
+    return (2 * piece) + (lane / atom_side);
+  }
+
+  /// `offset(piece)` locates the lane's chunks.
+  template <class Offset>
+  COHORT_DEVICE static Rows load_rows(const Offset& offset) {
+    Rows rows;
+    COHORT_UNROLL
+    for (int piece = 0; piece < pieces; ++piece) rows[piece] = shared_load<Chunk>(offset(piece));
+    return rows;
+  }
+
+  /// For rows that are adjacent in runs of 8. `offset(row, depth)` locates an element.
+  template <class Offset>
+  COHORT_DEVICE static Rows load_rows_transposed(int lane, const Offset& offset) {
+    if constexpr (target == Target::gfx942) {
+      Vector<std::uint16_t, 8> values;
+      COHORT_UNROLL
+      for (int i = 0; i < 8; ++i) {
+        values[i] =
+            shared_load<std::uint16_t>(offset(operand_column(lane), operand_depth(lane, i)));
+      }
+      return bit_cast<Rows>(values);
+    } else {
+      return load_transposed<target>(lane, offset);
+    }
+  }
+
+  template <class Offset>
+  COHORT_DEVICE static Columns load_columns_transposed(int lane, const Offset& offset) {
+    return load_rows_transposed(lane, offset);
+  }
+
+  COHORT_DEVICE static void multiply(const Rows& rows, const Columns& columns, Sums& sums) {
+    sums = multiply_atom<target, T>(rows, columns, sums);
+  }
+
+  /// Where a lane's values of Columns belong.
+  COHORT_DEVICE static int operand_column(int lane) { return lane % atom_side; }
+  COHORT_DEVICE static int operand_depth(int lane, int value) {
+    return (value / 8 * 16) + (lane / atom_side * 8) + (value % 8);
+  }
+
+  COHORT_DEVICE static int sum_row(int lane, int /*i*/) { return lane % atom_side; }
+  COHORT_DEVICE static int sum_column(int lane) { return lane / atom_side * run; }
+};
+
+}  // namespace cohort::detail

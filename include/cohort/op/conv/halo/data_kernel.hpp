@@ -1,0 +1,201 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "cohort/op/conv/arguments.hpp"
+#include "cohort/op/conv/halo/layout.hpp"
+#include "cohort/tile/view.hpp"
+
+namespace cohort::detail {
+
+template <class Epilogue>
+struct HaloDataParams {
+  HaloConv conv;
+  /// By atom of channels, step, tap and lane.
+  const void* weights;
+  int taps;
+  bool swaps_batch;  ///< The images stand in for the height.
+  Epilogue epilogue;
+};
+
+/// Forward and backward-data. A block stays on its slab, with the weights in registers if they fit.
+/// All phases of a strided result come from one patch.
+template <Target on, class T, HaloSlots slots, class Epilogue>
+struct HaloData {
+  using Atom = WaveAtom<on, T>;
+  using Weights = typename Atom::Columns;
+
+  using Params = HaloDataParams<Epilogue>;
+
+  static constexpr Target target = on;
+  static constexpr int threads = halo_threads(on, slots, false);
+  static constexpr int shared_bytes = 0;
+  static constexpr bool awaits_earlier_kernels = true;
+
+  COHORT_DEVICE static void run(const Params& params) {
+    const HaloConv& conv = params.conv;
+    const auto [first_tile, slab_index] = conv.slabs.split(block_index());
+    const int stride = conv.slabs.divide(block_count());
+    HaloData block(params, slab_index);
+    const PatchMover source(conv.source, block.slab_.source_byte, block.slab_.threads);
+    const auto load = [&](int tile, int stage) {
+      if (tile >= conv.tile_count) return;
+      const HaloConv& again = reread(conv);
+      source.load(again.source, stage * again.source.bytes, split_index(tile, again.tiles));
+    };
+    // The kernel before this one only packs weights, and has itself waited for all others.
+    load(first_tile, 0);
+    const PatchMover result(conv.result, block.slab_.result_byte, block.slab_.threads);
+    await_earlier_kernels();
+    if (block.slab_.has_work(conv)) block.load_weights(params, 0);
+    int stage = 0;
+    for (int tile = first_tile; tile < conv.tile_count; tile += stride) {
+      const int patch = stage * conv.source.bytes;
+      stage ^= conv.stages - 1;
+      PatchMover::await_loads();
+      block_barrier();
+      if (conv.stages == 2) load(tile + stride, stage);
+      if (block.slab_.has_work(conv)) block.compute(reread(params), patch, tile);
+      block_barrier();
+      if (conv.stages == 1) load(tile + stride, 0);
+      const HaloConv& again = reread(conv);
+      result.store(again.result, again.stages * again.source.bytes, split_index(tile, again.tiles));
+    }
+  }
+
+ private:
+  using Sums = typename Atom::Sums[strip_rows];
+
+  COHORT_DEVICE HaloData(const Params& params, int slab) : slab_(params.conv, slab) {}
+
+  COHORT_DEVICE void load_weights(const Params& params, int first_step) {
+    const std::int64_t step =
+        (std::int64_t{slab_.first_channel / atom_columns(on)} * params.conv.step_count) +
+        first_step;
+    const Weights* next = static_cast<const Weights*>(params.weights) +
+                          (step * params.taps * wave_size(on)) + lane_index();
+    COHORT_UNROLL
+    for (int i = 0; i < slots.steps; ++i) {
+      if (first_step + i >= params.conv.step_count) break;
+      COHORT_UNROLL
+      for (int piece = 0; piece < Atom::pieces; ++piece) {
+        const int place = HaloStep::field(params.conv.steps[first_step + i].places,
+                                          Atom::chunk_of(lane_index(), piece));
+        places_[i][piece] = slab_.source_offset + (place * chunk_bytes);
+      }
+      COHORT_UNROLL
+      for (int tap = 0; tap < slots.taps; ++tap) {
+        if (tap >= params.taps) continue;
+        weights_[i][tap] = global_load(next + (((i * params.taps) + tap) * wave_size(on)));
+      }
+    }
+  }
+
+  COHORT_DEVICE void compute(const Params& params, int patch, int tile) {
+    const HaloConv& conv = params.conv;
+    COHORT_NO_UNROLL
+    for (int octet = 0; octet < conv.octet_count; octet += 2) {
+      const int strip = patch + conv.source_places.top(octet, lane_index() % 16);
+      int index = 0;
+      COHORT_NO_UNROLL
+      do {
+        Sums sums{};
+        HaloRun run;
+        COHORT_NO_UNROLL
+        do {
+          run = bit_cast<HaloRun>(bit_cast<std::uint32_t>(conv.runs[index++]));
+          if (conv.step_count > slots.steps) load_weights(params, run.first_step);
+          with_count<slots.taps>(run.taps, [&](auto taps) {
+            multiply<decltype(taps)::value>(run.slots, strip, conv.source_places.row_pitch, sums);
+          });
+        } while (run.ended_phase < 0);
+        stage(params, conv.phases[run.ended_phase], tile, octet, sums);
+      } while (index < conv.run_count);
+    }
+  }
+
+  template <int taps>
+  COHORT_DEVICE void multiply(unsigned used_slots, int strip, int pitch, Sums& sums) const {
+    COHORT_UNROLL
+    for (int i = 0; i < slots.steps; ++i) {
+      if (((used_slots >> i) & 1U) == 0) continue;
+      slide<taps>(
+          [&](int row) {
+            return Atom::load_rows(
+                [&](int piece) { return strip + places_[i][piece] + (row * pitch); });
+          },
+          [&](int tap, int row, const auto& pixels) {
+            Atom::multiply(pixels, weights_[i][tap], sums[row]);
+          });
+    }
+  }
+
+  /// Rounds the sums into the result's patch.
+  COHORT_DEVICE void stage(const Params& params, const HaloPhase& phase, int tile, int octet,
+                           Sums& sums) const {
+    const HaloConv& conv = params.conv;
+    const int lane = lane_index();
+    COHORT_UNROLL
+    for (int i = 0; i < Atom::lane_rows; ++i) {
+      const int offset = (conv.stages * conv.source.bytes) + slab_.result_offset + phase.offset +
+                         (2 * Atom::sum_column(lane)) +
+                         conv.result_places.top(octet, Atom::sum_row(lane, i));
+      if constexpr (!std::is_same_v<Epilogue, PassThrough>) {
+        apply(params, phase, tile, conv.position(octet, Atom::sum_row(lane, i)), i, sums);
+      }
+      COHORT_UNROLL
+      for (int row = 0; row < strip_rows; ++row) {
+        Vector<Vector<T, 2>, Atom::run / 2> run;
+        COHORT_UNROLL
+        for (int e = 0; e < Atom::run; e += 2) {
+          run[e / 2] =
+              narrow_pair<T>(sums[row][(i * Atom::run) + e], sums[row][(i * Atom::run) + e + 1]);
+        }
+        shared_store(offset + (row * conv.result_places.row_pitch), run);
+      }
+    }
+  }
+
+  /// The sums go round through the first place, so that the functor is compiled only once.
+  COHORT_DEVICE void apply(const Params& params, const HaloPhase& phase, int tile, PatchIndex top,
+                           int i, Sums& sums) const {
+    const Patch& result = params.conv.result;
+    const PatchIndex corner = split_index(tile, params.conv.tiles);
+    constexpr int count = strip_rows * Atom::run;
+    const auto get = [&](int j) { return sums[j / Atom::run][(i * Atom::run) + (j % Atom::run)]; };
+    COHORT_NO_UNROLL
+    for (int j = 0; j < count; ++j) {
+      const int channel = slab_.first_channel + Atom::sum_column(lane_index()) + (j % Atom::run);
+      bool exists = 2 * channel < result.pixel_bytes;
+      std::int64_t bytes = 0;
+      PatchIndex pixel;
+      COHORT_UNROLL
+      for (int axis = 0; axis < patch_axes; ++axis) {
+        const int position = top.at[axis] + (axis == 2 ? j / Atom::run : 0);
+        pixel.at[axis] = result.origin(corner, axis) + (position * params.conv.result_steps[axis]) +
+                         phase.first[axis];
+        exists &= pixel.at[axis] < result.sizes[axis];
+        bytes += std::int64_t{pixel.at[axis]} * result.strides[axis];
+      }
+      float value = get(0);
+      if (exists) {
+        const bool swaps = params.swaps_batch;
+        value = params.epilogue(
+            value, ConvPosition{swaps ? pixel.at[2] : pixel.at[0], channel, pixel.at[1],
+                                swaps ? 0 : pixel.at[2], pixel.at[3], (bytes / 2) + channel});
+      }
+      COHORT_UNROLL
+      for (int to = 0; to < count; ++to) {
+        sums[to / Atom::run][(i * Atom::run) + (to % Atom::run)] =
+            to + 1 < count ? get(to + 1) : value;
+      }
+    }
+  }
+
+  HaloSlab<on> slab_;
+  int places_[slots.steps][Atom::pieces]{};
+  Weights weights_[slots.steps][slots.taps]{};
+};
+
+}  // namespace cohort::detail

@@ -1,0 +1,159 @@
+// Plans and enqueues the halo kernels.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "cohort/core/workspace.hpp"
+#include "cohort/op/conv/add_gradient.hpp"
+#include "cohort/op/conv/halo/choose_tile.hpp"
+#include "cohort/op/conv/halo/data_kernel.hpp"
+#include "cohort/op/conv/halo/pack_weights.hpp"
+#include "cohort/op/conv/halo/weight_kernel.hpp"
+#include "cohort/op/launch_tiled.hpp"
+
+namespace cohort::detail {
+
+/// By their need for registers. A problem takes the first that holds it, or else the one with the
+/// most steps among those with enough taps, which it then fills several times.
+inline constexpr HaloSlots halo_slots[] = {{3, 3}, {3, 5}, {6, 3}, {4, 7}};
+
+inline std::size_t choose_slots(int steps, int taps) {
+  std::size_t best = std::size(halo_slots) - 1;
+  for (std::size_t i = 0; i < std::size(halo_slots); ++i) {
+    if (halo_slots[i].taps < taps) continue;
+    if (halo_slots[i].steps >= steps) return i;
+    if (halo_slots[i].steps > halo_slots[best].steps) best = i;
+  }
+  return best;
+}
+
+template <std::size_t index = 0, class Action>
+Status with_slots(std::size_t chosen, const Action& action) {
+  if constexpr (index + 1 < std::size(halo_slots)) {
+    if (chosen != index) return with_slots<index + 1>(chosen, action);
+  }
+  return action(std::integral_constant<std::size_t, index>{});
+}
+
+/// Calls `action` with the device's target as a type.
+template <Target target = Target::gfx942, class Action>
+Status with_target(Target actual, const Action& action) {
+  if constexpr (is_enabled(target)) {
+    if (actual == target) return action(std::integral_constant<Target, target>{});
+  }
+  if constexpr (target == Target::sm_90) {
+    return Status(StatusCode::no_device, "no kernel was compiled for this device");
+  } else {
+    return with_target<static_cast<Target>(static_cast<int>(target) + 1)>(actual, action);
+  }
+}
+
+class HaloCall {
+ public:
+  HaloCall(const ConvGeometry& conv, HaloRole role, int most_splits, const Device& device)
+      : halo_(conv, role, device.target), is_weight_(role == HaloRole::weight) {
+    if (!halo_.is_possible()) return;
+    slots_ = choose_slots(halo_.step_count(), halo_.step_taps());
+    limits_ = {device, halo_threads(device.target, halo_slots[slots_], is_weight_),
+               is_weight_ ? ceil_div(halo_.step_count(), halo_slots[slots_].steps) : 1,
+               most_splits == 0 ? most_blocks : most_splits, is_weight_};
+    grid_ = HaloTileChooser(halo_, limits_).best();
+  }
+
+  /// `unfit` if the kernels do not take the problem.
+  [[nodiscard]] double clocks() const { return grid_.clocks; }
+
+  [[nodiscard]] ConvPlan plan() const {
+    const Target target = limits_.device.target;
+    const int channels = grid_.tile.waves * atom_columns(target);
+    int merged = greater(channels / halo_.result().channels, 1);
+    while (halo_.conv().groups % merged != 0) --merged;
+    const auto& extents = grid_.tile.extents;
+    const Config config{target,           extents[0] * extents[1] * extents[2] * extents[3],
+                        channels,         1,
+                        grid_.tile.waves, grid_.tile.stages,
+                        Loader::vector,   grid_.blocks_per_unit};
+    return {"halo", config, merged, is_weight_ ? grid_.slab_blocks : 1, workspace_layout().bytes()};
+  }
+
+  template <class T, class Epilogue>
+  Status run_data(Workspace workspace, Stream stream, const Epilogue& epilogue) const {
+    COHORT_DETAIL_TRY(workspace_layout().check(workspace));
+    return with_target(limits_.device.target, [&](auto on) {
+      constexpr Target target = decltype(on)::value;
+      using Pack = PackHaloWeights<target>;
+      auto* weights = WorkspaceLayout::at<typename Pack::Weights>(workspace, 0);
+      const HaloConv conv = halo_.describe(grid_.tile, halo_slots[slots_].steps);
+      COHORT_DETAIL_TRY(launch<Pack>(
+          {conv, filter_index(), static_cast<const std::uint16_t*>(halo_.conv().filter), weights,
+           halo_.step_taps(), weight_atoms()},
+          ceil_div(weight_atoms(), Pack::threads / wave_size(target)), stream));
+      const HaloDataParams<Epilogue> params{conv, weights, halo_.step_taps(), halo_.swaps_batch(),
+                                            epilogue};
+      return with_slots(slots_, [&](auto index) {
+        return launch_blocks<HaloData<target, T, halo_slots[decltype(index)::value], Epilogue>>(
+            params, stream);
+      });
+    });
+  }
+
+  template <class T, class Gradient>
+  Status run_weight(Workspace workspace, Stream stream) const {
+    COHORT_DETAIL_TRY(workspace_layout().check(workspace));
+    auto* partials = WorkspaceLayout::at<float>(workspace, 0);
+    const ConvGeometry& conv = halo_.conv();
+    const HaloWeightParams params{halo_.describe(grid_.tile, halo_slots[slots_].steps), partials,
+                                  FastDivisor(limits_.rounds), grid_.slab_blocks, conv.taps()};
+    COHORT_DETAIL_TRY(with_target(limits_.device.target, [&](auto on) {
+      constexpr Target target = decltype(on)::value;
+      return with_slots(slots_, [&](auto index) {
+        return launch_blocks<HaloWeightGradient<target, T, halo_slots[decltype(index)::value]>>(
+            params, stream);
+      });
+    }));
+    // Each group's gradient is one tile.
+    return add_gradient<Gradient>(conv, {conv.small.channels, conv.taps() * conv.large.channels}, 1,
+                                  {partials, FastDivisor(grid_.slab_blocks)}, stream);
+  }
+
+ private:
+  [[nodiscard]] int weight_atoms() const {
+    return halo_.atoms() * halo_.step_count() * halo_.step_taps();
+  }
+
+  [[nodiscard]] WorkspaceLayout workspace_layout() const {
+    const ConvGeometry& conv = halo_.conv();
+    const Target target = limits_.device.target;
+    const std::size_t gradient =
+        sizeof(float) * conv.groups * conv.small.channels * conv.taps() * conv.large.channels;
+    const std::size_t atom_bytes = atom_columns(target) * atom_chunks(target) * chunk_bytes;
+    WorkspaceLayout workspace;
+    workspace.reserve(is_weight_ ? gradient * grid_.slab_blocks : atom_bytes * weight_atoms());
+    return workspace;
+  }
+
+  [[nodiscard]] FilterIndex filter_index() const {
+    const ConvGeometry& conv = halo_.conv();
+    const auto taps = [&](int axis) { return FastDivisor(conv.axes[axis].filter); };
+    return {conv.filter_group_stride,
+            halo_.result().filter_stride,
+            halo_.source().filter_stride,
+            {conv.filter_strides[0], conv.filter_strides[1], conv.filter_strides[2]},
+            {taps(0), taps(1), taps(2)}};
+  }
+
+  template <class Kernel>
+  Status launch_blocks(const typename Kernel::Params& params, Stream stream) const {
+    return launch<Kernel>(params, halo_.slabs(grid_.tile) * limits_.rounds * grid_.slab_blocks,
+                          stream, grid_.shared_bytes, grid_.tile.waves * wave_size(Kernel::target));
+  }
+
+  HaloGeometry halo_;
+  bool is_weight_;
+  std::size_t slots_ = 0;
+  HaloLimits limits_{};
+  HaloGrid grid_;
+};
+
+}  // namespace cohort::detail

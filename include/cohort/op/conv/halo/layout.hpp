@@ -1,0 +1,178 @@
+// What the halo kernels are told. They serve narrow groups, for which implicit GEMM would fetch
+// each input once for every tap.
+//
+// A block stages a patch of the source with its halo, for a slab of channels. Each wave takes one
+// atom's worth of result channels, and multiplies by the window of source chunks that their groups
+// cover. The rows of an atom are octets: 8 pixels side by side. Each stands for a strip of
+// strip_rows pixels downwards, so that one load serves all the taps of a filter column.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "cohort/core/target.hpp"
+#include "cohort/tile/patch.hpp"
+
+#if COHORT_NVIDIA
+#include "cohort/arch/nvidia/wave_atom.hpp"
+#else
+#include "cohort/arch/amd/wave_atom.hpp"
+#endif
+
+namespace cohort::detail {
+
+/// Networks halve their images down to 7 pixels, so most heights are multiples of it.
+inline constexpr int strip_rows = patch_batch;
+inline constexpr int octet_pixels = 8;
+inline constexpr int most_halo_steps = 48;
+inline constexpr int most_halo_phases = 8;
+inline constexpr int most_octets = 16;
+
+COHORT_HOST_DEVICE constexpr int atom_columns(Target target) {
+  return target == Target::sm_90 ? 8 : 16;
+}
+COHORT_HOST_DEVICE constexpr int atom_chunks(Target target) {
+  return target == Target::sm_90 ? 2 : 4;
+}
+
+/// A kernel keeps `steps` x `taps` atoms of weights, or of their gradients, in registers.
+struct HaloSlots {
+  int steps;
+  int taps;
+};
+
+/// The most threads of a block that leave each enough registers. On sm_90 they fill a unit.
+COHORT_HOST_DEVICE constexpr int halo_threads(Target target, HaloSlots slots,
+                                              bool holds_gradients) {
+  if (target != Target::sm_90) return 256;
+  const int atoms = slots.steps * slots.taps;
+  if (atoms <= 9) return holds_gradients ? 640 : 768;
+  return atoms <= 18 ? 512 : 384;
+}
+
+/// An atom's depth of (tap, chunk) pairs, each with the taps that follow it down the strip.
+struct HaloStep {
+  /// Four 16-bit fields each. Places count chunks in the source patch, from the wave's window.
+  std::uint64_t places;
+  std::uint64_t first_taps;  ///< Numbered over the whole filter.
+  std::uint64_t chunks;      ///< In the window.
+  int taps;
+  int tap_step;
+
+  /// In `first_taps`, for a pair that only fills the atom.
+  static constexpr int padding = 0xffff;
+
+  COHORT_HOST_DEVICE static int field(std::uint64_t fields, int index) {
+    return static_cast<int>(fields >> (16 * index)) & 0xffff;
+  }
+};
+
+struct HaloPhase {
+  int first[patch_axes];  ///< Of the result.
+  int offset;             ///< Of that in the result's patch.
+};
+
+/// Steps that follow each other with the same taps, in one phase and one filling of the slots.
+struct HaloRun {
+  std::uint8_t slots;  ///< A bit for each.
+  std::uint8_t taps;
+  std::uint8_t first_step;  ///< That of slot 0.
+  std::int8_t ended_phase;  ///< -1 if the phase goes on.
+};
+
+/// Where in a patch the strips lie, in bytes.
+struct StripPlaces {
+  int octets[most_octets];
+  int pixel_pitch;
+  int row_pitch;
+
+  /// The top of the strip of an atom's row.
+  COHORT_DEVICE int top(int first_octet, int row) const {
+    return octets[first_octet + (row >> 3)] + ((row & 7) * pixel_pitch);
+  }
+};
+
+struct HaloConv {
+  Patch source;
+  Patch result;  ///< For backward-weight, the small image, which is read.
+  FastDivisor tiles[patch_axes - 1];
+  FastDivisor octets[patch_axes - 1];  ///< Of a tile: planes, strips, and octets side by side.
+  int result_steps[patch_axes];        ///< Pixels from one position to the next.
+  StripPlaces source_places;
+  StripPlaces result_places;
+  FastDivisor slabs;
+  FastDivisor result_group;  ///< A group's channels.
+  FastDivisor source_group;
+  int tile_count;
+  int octet_count;
+  int waves;
+  int stages;
+  int step_count;
+  int run_count;
+  HaloPhase phases[most_halo_phases];
+  alignas(4) HaloRun runs[most_halo_steps + most_halo_phases];
+  HaloStep steps[most_halo_steps];
+
+  /// The first source chunk that a result channel's group touches.
+  COHORT_HOST_DEVICE int window(int channel) const {
+    return result_group.divide(channel) * source_group.divisor() / 8;
+  }
+
+  /// In the tile, the position at the top of the strip of an atom's row.
+  COHORT_HOST_DEVICE PatchIndex position(int first_octet, int row) const {
+    PatchIndex index = split_index(first_octet + (row / octet_pixels), octets);
+    index.at[2] *= strip_rows;
+    index.at[3] = (index.at[3] * octet_pixels) + (row % octet_pixels);
+    return index;
+  }
+};
+
+/// A block's slab of channels, and a wave's part of it.
+template <Target target>
+struct HaloSlab {
+  int threads;
+  int first_channel;  ///< The wave's, of the result.
+  int source_byte;    ///< Where the slab starts in a pixel.
+  int result_byte;
+  int source_offset;  ///< Where the wave's part starts in the patch.
+  int result_offset;
+
+  COHORT_DEVICE HaloSlab(const HaloConv& conv, int slab) : threads(conv.waves * wave_size(target)) {
+    const int slab_channel = slab * conv.waves * atom_columns(target);
+    first_channel = slab_channel + (wave_index() * atom_columns(target));
+    source_byte = conv.window(slab_channel) * chunk_bytes;
+    result_byte = slab_channel * 2;
+    source_offset = (conv.window(first_channel) * chunk_bytes) - source_byte;
+    result_offset = (first_channel * 2) - result_byte;
+  }
+
+  COHORT_DEVICE bool has_work(const HaloConv& conv) const {
+    return first_channel * 2 < conv.result.pixel_bytes;
+  }
+};
+
+/// Calls `action` with a count from 1 to `most` as a type, so that each has straight code.
+template <int most, class Action>
+COHORT_DEVICE void with_count(int count, const Action& action) {
+  if constexpr (most > 1) {
+    if (count < most) return with_count<most - 1>(count, action);
+  }
+  action(std::integral_constant<int, most>{});
+}
+
+/// Walks down a step's strips, and calls visit(tap, row, loaded) for each of its taps and rows, in
+/// an order in which neighbouring products are independent.
+template <int taps, class Load, class Visit>
+COHORT_DEVICE void slide(const Load& load, const Visit& visit) {
+  COHORT_UNROLL
+  for (int source_row = 0; source_row < strip_rows + taps - 1; ++source_row) {
+    const auto loaded = load(source_row);
+    COHORT_UNROLL
+    for (int tap = 0; tap < taps; ++tap) {
+      const int row = source_row - tap;
+      if (row >= 0 && row < strip_rows) visit(tap, row, loaded);
+    }
+  }
+}
+
+}  // namespace cohort::detail

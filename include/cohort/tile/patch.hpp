@@ -1,0 +1,236 @@
+// A box of a channels-last image in shared memory, and how it gets there and back.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "cohort/arch/device.hpp"
+#include "cohort/core/fast_divisor.hpp"
+#include "cohort/core/vector.hpp"
+
+#if COHORT_NVIDIA
+#include "cohort/arch/nvidia/copy.hpp"
+#endif
+
+namespace cohort::detail {
+
+/// Along image, depth, height and width.
+inline constexpr int patch_axes = 4;
+
+struct PatchIndex {
+  int at[patch_axes];
+};
+
+/// Splits a number whose last axis counts fastest. The first axis takes the rest.
+COHORT_HOST_DEVICE PatchIndex split_index(int index, const FastDivisor (&inner)[patch_axes - 1]) {
+  PatchIndex split{{index}};
+  COHORT_UNROLL
+  for (int i = patch_axes - 1; i > 0; --i) {
+    const auto [rest, at] = inner[i - 1].split(split.at[0]);
+    split.at[i] = at;
+    split.at[0] = rest;
+  }
+  return split;
+}
+
+/// The `run_rows` of a patch that is stored, whose height must be a multiple of it.
+inline constexpr int patch_batch = 7;
+
+/// Strides and pitches are in bytes. A patch, and the step to the next, span less than 2 GiB. The
+/// first tile's coordinates fit a signed byte.
+struct Patch {
+  std::uintptr_t corner;  ///< The address of the first tile's, which may lie before the image.
+  int strides[patch_axes];
+  int tile_strides[patch_axes];
+  int sizes[patch_axes];
+  int pixel_bytes;  ///< Of all the image's channels.
+  /// Tile t starts at t x step + first.
+  int steps[patch_axes];
+  int firsts[patch_axes];
+  /// In shared memory. An odd number of chunks from pixel to pixel spreads them over the banks.
+  int pitches[patch_axes];
+  /// A thread copies a run: one piece of the pixels in a part of a column. Runs are numbered by
+  /// image, depth, part, width and piece.
+  FastDivisor run_axes[patch_axes - 1];
+  FastDivisor pieces;
+  int runs;
+  int run_rows;
+  int run_table;  ///< Its offset in shared memory.
+  int height;
+  int bytes;
+  bool has_half_chunks;  ///< The image is aligned to only 8 bytes.
+
+  COHORT_DEVICE int origin(const PatchIndex& tile, int axis) const {
+    return (tile.at[axis] * steps[axis]) + firsts[axis];
+  }
+};
+
+/// Moves a block's patches. Finding where a run lies costs more than copying it, so each thread
+/// notes that once, in shared memory.
+class PatchMover {
+ public:
+  static constexpr int run_bytes = chunk_bytes;
+
+  /// The patches hold each pixel from `first_byte` on.
+  COHORT_DEVICE PatchMover(const Patch& patch, int first_byte, int threads) : threads_(threads) {
+    COHORT_NO_UNROLL
+    for (int index = thread_index(); index < patch.runs; index += threads) {
+      shared_store(patch.run_table + (index * run_bytes), find(patch, first_byte, index));
+    }
+  }
+
+  /// Starts to fill the patch, with zeros outside the image.
+  COHORT_DEVICE void load(const Patch& patch, int offset, const PatchIndex& tile) const {
+    for_each_run(patch, offset, tile, [&](const Column& column) {
+      if (patch.has_half_chunks) {
+        load_column<HalfChunk>(patch, column);
+      } else {
+        load_column<Chunk>(patch, column);
+      }
+    });
+  }
+
+  /// Waits for this thread's loads; a barrier must follow.
+  COHORT_DEVICE static void await_loads() {
+#if COHORT_NVIDIA
+    await_chunk_copies();
+#endif
+  }
+
+  /// Writes the part that lies inside the image.
+  COHORT_DEVICE void store(const Patch& patch, int offset, const PatchIndex& tile) const {
+    for_each_run(patch, offset, tile, [&](const Column& column) {
+      if (patch.has_half_chunks) {
+        store_column<HalfChunk>(patch, column);
+      } else {
+        store_column<Chunk>(patch, column);
+      }
+    });
+  }
+
+ private:
+  using HalfChunk = Vector<std::uint32_t, 2>;
+
+  struct Run {
+    unsigned global;
+    int shared;
+    /// In the first tile. A piece past the image's channels lies in an image that does not exist.
+    int image;
+    std::int8_t top;
+    std::int8_t depth;
+    std::int8_t left;
+    std::int8_t rows;
+  };
+
+  struct Column {
+    std::uintptr_t address;
+    int shared;
+    int rows;
+    int top;
+    unsigned image_rows;  ///< 0 if the column lies outside the image.
+
+    COHORT_DEVICE bool has(int y) const { return static_cast<unsigned>(top + y) < image_rows; }
+  };
+
+  COHORT_DEVICE static Run find(const Patch& patch, int first_byte, int index) {
+    const auto [pixel, piece] = patch.pieces.split(index);
+    PatchIndex corner = split_index(pixel, patch.run_axes);
+    corner.at[2] *= patch.run_rows;
+    int shared = piece * (patch.has_half_chunks ? chunk_bytes / 2 : chunk_bytes);
+    const int byte = first_byte + shared;
+    auto global = static_cast<unsigned>(byte);
+    COHORT_UNROLL
+    for (int i = 0; i < patch_axes; ++i) {
+      global += static_cast<unsigned>(corner.at[i]) * static_cast<unsigned>(patch.strides[i]);
+      shared += corner.at[i] * patch.pitches[i];
+    }
+    const auto at = [&](int axis) {
+      return static_cast<std::int8_t>(corner.at[axis] + patch.firsts[axis]);
+    };
+    return {global,
+            shared,
+            byte < patch.pixel_bytes ? corner.at[0] : patch.sizes[0],
+            at(2),
+            at(1),
+            at(3),
+            static_cast<std::int8_t>(lesser(patch.run_rows, patch.height - corner.at[2]))};
+  }
+
+  template <class Copy>
+  COHORT_DEVICE void for_each_run(const Patch& patch, int offset, const PatchIndex& tile,
+                                  const Copy& copy) const {
+    COHORT_NO_UNROLL
+    for (int index = thread_index(); index < patch.runs; index += threads_) {
+      const auto run = shared_load<Run>(patch.run_table + (index * run_bytes));
+      std::uintptr_t address = patch.corner + run.global;
+      COHORT_UNROLL
+      for (int i = 0; i < patch_axes; ++i) {
+        address += std::uint64_t{static_cast<unsigned>(tile.at[i])} *
+                   static_cast<unsigned>(patch.tile_strides[i]);
+      }
+      const auto inside = [&](int axis, int first) {
+        return static_cast<unsigned>(tile.at[axis] * patch.steps[axis]) +
+                   static_cast<unsigned>(first) <
+               static_cast<unsigned>(patch.sizes[axis]);
+      };
+      const int exists =
+          int{inside(0, run.image)} & int{inside(1, run.depth)} & int{inside(3, run.left)};
+      copy(Column{address, offset + run.shared, run.rows, (tile.at[2] * patch.steps[2]) + run.top,
+                  exists != 0 ? static_cast<unsigned>(patch.sizes[2]) : 0});
+    }
+  }
+
+  template <class Piece>
+  COHORT_DEVICE static void load_column(const Patch& patch, Column from) {
+    const auto row_stride = static_cast<unsigned>(patch.strides[2]);
+#if COHORT_NVIDIA
+    COHORT_NO_UNROLL
+    for (int top = 0; top < from.rows; top += 3) {
+      COHORT_UNROLL
+      for (int y = top; y < top + 3;
+           ++y, from.address += row_stride, from.shared += patch.pitches[2]) {
+        if (y > top && y >= from.rows) continue;
+        const auto* source = reinterpret_cast<const void*>(from.address);
+        if constexpr (std::is_same_v<Piece, Chunk>) {
+          start_chunk_copy(from.shared, source, from.has(y));
+        } else {
+          start_half_chunk_copy(from.shared, source, from.has(y));
+        }
+      }
+    }
+#else
+    COHORT_NO_UNROLL
+    for (int top = 0; top < from.rows; top += patch_batch) {
+      Piece pieces[patch_batch]{};
+      COHORT_UNROLL
+      for (int y = 0; y < patch_batch; ++y, from.address += row_stride) {
+        if (top + y >= from.rows || !from.has(top + y)) continue;
+        pieces[y] = global_load(reinterpret_cast<const Piece*>(from.address));
+      }
+      COHORT_UNROLL
+      for (int y = 0; y < patch_batch; ++y, from.shared += patch.pitches[2]) {
+        if (top + y < from.rows) shared_store(from.shared, pieces[y]);
+      }
+    }
+#endif
+  }
+
+  template <class Piece>
+  COHORT_DEVICE static void store_column(const Patch& patch, Column to) {
+    const auto row_stride = static_cast<unsigned>(patch.strides[2]);
+    Piece pieces[patch_batch];
+    COHORT_UNROLL
+    for (int y = 0; y < patch_batch; ++y)
+      pieces[y] = shared_load<Piece>(to.shared + (y * patch.pitches[2]));
+    const int rows = static_cast<int>(to.image_rows) - to.top;
+    COHORT_UNROLL
+    for (int y = 0; y < patch_batch; ++y, to.address += row_stride) {
+      if (y < rows) global_store(reinterpret_cast<Piece*>(to.address), pieces[y]);
+    }
+  }
+
+  int threads_;
+};
+
+}  // namespace cohort::detail

@@ -1,0 +1,113 @@
+// The kernels for narrow groups, which the ordinary call picks by itself.
+#include <string_view>
+
+#include "support/device.hpp"
+#include "support/random.hpp"
+#include "test/conv/harness.hpp"
+
+namespace cohort::test {
+namespace {
+
+using support::Random;
+
+bool takes_halo(const ConvTrial& trial) {
+  return std::string_view(trial.plan().algorithm) == "halo";
+}
+
+ConvAxis random_axis(std::int64_t longest, std::int64_t filter, bool transposed, Random& random) {
+  ConvAxis axis{.size = random.between(longest / 3, longest),
+                .filter = random.between(random.one_in(3) ? 1 : filter, filter),
+                .stride = random.pick({1, 1, 2}),
+                .dilation = random.pick({1, 1, 1, 2})};
+  const std::int64_t reach = (axis.dilation * (axis.filter - 1)) + 1;
+  axis.pad_before = random.between(0, reach - 1);
+  axis.pad_after = reach - 1 - axis.pad_before;
+  if (transposed) axis.output_padding = random.between(0, axis.stride - 1);
+  return axis;
+}
+
+ConvProblem random_narrow_problem(Direction direction, Random& random) {
+  ConvProblem problem{
+      .direction = direction,
+      .type = random.pick({ElementType::f16, ElementType::bf16}),
+      .filter_layout = random.pick({FilterLayout::gkyxc, FilterLayout::gkcyx}),
+      .float_gradient = direction == Direction::backward_weight && random.one_in(3)};
+  ConvShape& shape = problem.shape;
+  shape.transposed = random.one_in(4);
+  shape.in_channels = random.pick({1, 1, 1, 2, 3, 4, 8, 12, 16, 24, 40});
+  shape.out_channels = random.one_in(2) ? shape.in_channels : random.pick({1, 2, 4, 6, 8, 24});
+  shape.groups = 4 * random.between(1, shape.in_channels * shape.out_channels > 16 ? 1 : 9);
+  const std::int64_t scale = support::is_emulator() ? 1 : random.pick({1, 3});
+  const int dimensions = random.pick({1, 2, 2, 2, 2, 3});
+  shape.batch = random.between(1, dimensions == 1 ? 16 : 2) * scale;
+  const std::int64_t filter =
+      dimensions == 3 || shape.in_channels > 8 ? 3 : random.pick({3, 3, 4, 5, 7});
+  const std::int64_t longest = (dimensions == 3 ? 9 : 20) * scale;
+  shape.width = random_axis(longest, filter, shape.transposed, random);
+  if (dimensions > 1) shape.height = random_axis(longest, filter, shape.transposed, random);
+  if (dimensions > 2) shape.depth = random_axis(4, filter, shape.transposed, random);
+  // Without guards, a read outside the tensor is caught too.
+  problem.x_placement = {.misalignment = random.pick({0U, 0U, 8U}), .guarded = random.one_in(2)};
+  problem.y_placement = {.misalignment = random.pick({0U, 0U, 8U}), .guarded = random.one_in(2)};
+  return problem;
+}
+
+class ConvHalo : public DeviceTest, public testing::WithParamInterface<Direction> {};
+
+TEST_P(ConvHalo, RandomNarrowGroupsMatchTheReference) {
+  Random random(7 + static_cast<std::uint64_t>(GetParam()));
+  const int rounds = support::is_emulator() ? 30 : 100;
+  int in_halo = 0;
+  for (int round = 0; round < rounds; ++round) {
+    const ConvTrial trial(random_narrow_problem(GetParam(), random), random.bits());
+    if (!takes_halo(trial)) continue;
+    ++in_halo;
+    ASSERT_TRUE(trial.runs_right());
+  }
+  EXPECT_GT(in_halo, rounds / 2);
+}
+
+// Both stages, every size of the register file, and more steps than it holds.
+TEST_P(ConvHalo, BlocksTakeSeveralTiles) {
+  const std::int64_t batch = support::is_emulator() ? 3 : 200;
+  for (const ConvShape& shape :
+       {square(batch, 8, 4, 4, padded(30, 3, 1)), square(batch, 12, 1, 2, padded(30, 5, 2)),
+        square(batch, 8, 1, 1, padded(30, 7, 3, 2)),
+        square(batch, 3, 24, 8, padded(21, 3, 1, 2))}) {
+    const ConvTrial trial(
+        {.direction = GetParam(),
+         .shape = shape,
+         .splits = support::is_emulator() && GetParam() == Direction::backward_weight ? 2 : 0});
+    ASSERT_TRUE(takes_halo(trial)) << example::describe(trial.problem);
+    ASSERT_TRUE(trial.runs_right());
+    const std::vector<std::byte> first = trial.result_bits();
+    ASSERT_TRUE(trial.enqueue());
+    EXPECT_EQ(trial.result_bits(), first);
+  }
+}
+
+TEST_P(ConvHalo, GapsBetweenPixelsStayUntouched) {
+  constexpr ImageStrides window{
+      .batch = 20 * 21 * 48, .group = 4, .channel = 1, .height = 21 * 48, .width = 48};
+  const ConvTrial trial({.direction = GetParam(),
+                         .shape = square(2, 9, 4, 4, padded(17, 3, 1)),
+                         .x_strides = window,
+                         .y_strides = window});
+  ASSERT_TRUE(takes_halo(trial));
+  EXPECT_TRUE(trial.runs_right());
+}
+
+TEST_P(ConvHalo, APinnedMergeFactorOrWideGroupsAskForImplicitGemm) {
+  const ConvAxis axis = padded(28, 3, 1);
+  EXPECT_TRUE(takes_halo(ConvTrial({.direction = GetParam(), .shape = square(8, 32, 4, 4, axis)})));
+  EXPECT_FALSE(takes_halo(ConvTrial(
+      {.direction = GetParam(), .shape = square(8, 32, 4, 4, axis), .num_groups_to_merge = 16})));
+  EXPECT_FALSE(
+      takes_halo(ConvTrial({.direction = GetParam(), .shape = square(8, 2, 72, 72, axis)})));
+}
+
+INSTANTIATE_TEST_SUITE_P(, ConvHalo, testing::ValuesIn(all_directions),
+                         [](const auto& direction) { return name(direction.param); });
+
+}  // namespace
+}  // namespace cohort::test
