@@ -116,14 +116,15 @@ TEST_F(ConvEpilogue, AFunctorLearnsWhereEachValueGoes) {
 }
 
 TEST_F(ConvEpilogue, TheHaloKernelGivesPositionsToo) {
-  const ConvAxis strided = padded(15, 3, 1, 2);
+  const ConvAxis strided = padded(27, 3, 1, 2);
   for (const ConvShape& shape :
-       {square(2, 12, 1, 1, strided), ConvShape{9, 20, 1, 1, {}, {}, strided},
+       {square(2, 12, 1, 1, strided), ConvShape{13, 20, 1, 1, {}, {}, strided},
         ConvShape{1, 8, 2, 2, padded(3, 3, 1), strided, strided}}) {
     for (const Direction direction : {Direction::forward, Direction::backward_data}) {
       const ConvProblem problem{.direction = direction, .shape = shape};
       ASSERT_STREQ(ConvTrial(problem).plan().algorithm, "halo");
-      EXPECT_TRUE(applies(Effect::position, {true, true, true}, problem));
+      EXPECT_TRUE(applies(Effect::position, {}, problem));
+      EXPECT_TRUE(applies(Effect::relu, {true, true, true}, problem));
     }
   }
 }

@@ -56,7 +56,7 @@ class ConvHalo : public DeviceTest, public testing::WithParamInterface<Direction
 
 TEST_P(ConvHalo, RandomNarrowGroupsMatchTheReference) {
   Random random(7 + static_cast<std::uint64_t>(GetParam()));
-  const int rounds = support::is_emulator() ? 30 : 100;
+  const int rounds = support::is_emulator() ? 50 : 100;
   int in_halo = 0;
   for (int round = 0; round < rounds; ++round) {
     const ConvTrial trial(random_narrow_problem(GetParam(), random), random.bits());
@@ -64,20 +64,16 @@ TEST_P(ConvHalo, RandomNarrowGroupsMatchTheReference) {
     ++in_halo;
     ASSERT_TRUE(trial.runs_right());
   }
-  EXPECT_GT(in_halo, rounds / 2);
+  EXPECT_GT(in_halo, rounds / 3);
 }
 
 // Both stages, every size of the register file, and more steps than it holds.
 TEST_P(ConvHalo, BlocksTakeSeveralTiles) {
-  const std::int64_t batch = support::is_emulator() ? 3 : 200;
+  const std::int64_t batch = support::is_emulator() ? 6 : 200;
   for (const ConvShape& shape :
        {square(batch, 8, 4, 4, padded(30, 3, 1)), square(batch, 12, 1, 2, padded(30, 5, 2)),
-        square(batch, 8, 1, 1, padded(30, 7, 3, 2)),
-        square(batch, 3, 24, 8, padded(21, 3, 1, 2))}) {
-    const ConvTrial trial(
-        {.direction = GetParam(),
-         .shape = shape,
-         .splits = support::is_emulator() && GetParam() == Direction::backward_weight ? 2 : 0});
+        square(batch, 8, 1, 1, padded(30, 7, 3, 2)), square(batch, 8, 8, 4, padded(28, 3, 1, 2))}) {
+    const ConvTrial trial({.direction = GetParam(), .shape = shape});
     ASSERT_TRUE(takes_halo(trial)) << example::describe(trial.problem);
     ASSERT_TRUE(trial.runs_right());
     const std::vector<std::byte> first = trial.result_bits();

@@ -48,7 +48,9 @@ ConvChoice choose_conv(const Call& call, int pinned_merge, const Device& device)
   if constexpr (has_halo<Call>) {
     if (pinned_merge != 0) return choice;
     choice.halo = call.halo();
-    if (choice.halo->clocks() >= call.choose(Call::configs[choice.index]).clocks)
+    // Implicit GEMM's model knows nothing of memory, which is what bounds narrow groups.
+    const double optimism = choice.halo->group_width() < 32 ? 2 : 1;
+    if (choice.halo->clocks() >= optimism * call.choose(Call::configs[choice.index]).clocks)
       choice.halo.reset();
   }
   return choice;

@@ -64,6 +64,10 @@ class HaloCall {
   /// `unfit` if the kernels do not take the problem.
   [[nodiscard]] double clocks() const { return grid_.clocks; }
 
+  [[nodiscard]] int group_width() const {
+    return greater(halo_.source().channels, halo_.result().channels);
+  }
+
   [[nodiscard]] ConvPlan plan() const {
     const Target target = limits_.device.target;
     const int channels = grid_.tile.waves * atom_columns(target);
