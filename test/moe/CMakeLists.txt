@@ -11,3 +11,13 @@ target_link_libraries(moe_gemm_test
   PRIVATE cohort_moe_test_instances cohort_moe_library cohort_quant_library)
 
 cohort_add_script_test(moe program)
+
+if(NOT COHORT_BACKEND STREQUAL "emulator")
+  cohort_add_library(moe_cross cross.hip)
+  cohort_label_targets(cross moe_cross cohort_moe_test_instances)
+endif()
+if(COHORT_BACKEND STREQUAL "hip")
+  cohort_add_script_test(moe instructions LABELS cross
+    ENVIRONMENT COHORT_CROSS_OBJECT=$<TARGET_OBJECTS:moe_cross> COHORT_LLVM_BIN=${COHORT_LLVM_BIN}
+                PYTHONPATH=${PROJECT_SOURCE_DIR}/test/project)
+endif()
