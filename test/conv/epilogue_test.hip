@@ -117,9 +117,10 @@ TEST_F(ConvEpilogue, AFunctorLearnsWhereEachValueGoes) {
 
 TEST_F(ConvEpilogue, TheHaloKernelGivesPositionsToo) {
   const ConvAxis strided = padded(27, 3, 1, 2);
-  for (const ConvShape& shape :
-       {square(2, 12, 1, 1, strided), ConvShape{13, 20, 1, 1, {}, {}, strided},
-        ConvShape{1, 8, 2, 2, padded(3, 3, 1), strided, strided}}) {
+  const std::int64_t batch = support::is_emulator() ? 1 : 40;
+  for (const ConvShape& shape : {square(2 * batch, 12, 1, 1, strided),
+                                 ConvShape{13 * batch * batch, 20, 1, 1, {}, {}, strided},
+                                 ConvShape{batch, 8, 2, 2, padded(3, 3, 1), strided, strided}}) {
     for (const Direction direction : {Direction::forward, Direction::backward_data}) {
       const ConvProblem problem{.direction = direction, .shape = shape};
       ASSERT_STREQ(ConvTrial(problem).plan().algorithm, "halo");

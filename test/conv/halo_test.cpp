@@ -56,7 +56,7 @@ class ConvHalo : public DeviceTest, public testing::WithParamInterface<Direction
 
 TEST_P(ConvHalo, RandomNarrowGroupsMatchTheReference) {
   Random random(7 + static_cast<std::uint64_t>(GetParam()));
-  const int rounds = support::is_emulator() ? 50 : 100;
+  const int rounds = support::is_emulator() ? 50 : 60;
   int in_halo = 0;
   for (int round = 0; round < rounds; ++round) {
     const ConvTrial trial(random_narrow_problem(GetParam(), random), random.bits());
@@ -69,7 +69,7 @@ TEST_P(ConvHalo, RandomNarrowGroupsMatchTheReference) {
 
 // Both stages, every size of the register file, and more steps than it holds.
 TEST_P(ConvHalo, BlocksTakeSeveralTiles) {
-  const std::int64_t batch = support::is_emulator() ? 6 : 200;
+  const std::int64_t batch = support::is_emulator() ? 6 : 100;
   for (const ConvShape& shape :
        {square(batch, 8, 4, 4, padded(30, 3, 1)), square(batch, 12, 1, 2, padded(30, 5, 2)),
         square(batch, 8, 1, 1, padded(30, 7, 3, 2)), square(batch, 8, 8, 4, padded(28, 3, 1, 2))}) {

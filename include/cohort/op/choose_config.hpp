@@ -22,13 +22,12 @@ inline double estimate_clocks(const Config& config, const Device& device, double
   constexpr double loaded_bytes_per_clock = 48;
   constexpr double stored_values_per_clock = 16;
   constexpr double clocks_between_tiles = 500;
-  constexpr double clocks_per_gathered_row = 6;
   constexpr double element_slowdown = 8;
   const double area = config.tile_m * config.tile_n;
   const double load = (config.tile_m + config.tile_n) * step_bytes / loaded_bytes_per_clock *
                       (config.loader == Loader::element ? element_slowdown : 1);
-  const double step =
-      std::max({area * 64 / products_per_clock, load, gathered_rows * clocks_per_gathered_row});
+  const double gather = gathered_rows == 0 ? 0 : 600 + (2 * gathered_rows);
+  const double step = std::max({area * 64 / products_per_clock, load, gather});
   // While one block stores, another on the same unit goes on.
   const double pause = (area / stored_values_per_clock) + clocks_between_tiles;
   const double tile = (steps * step) + (pause / config.blocks_per_unit);

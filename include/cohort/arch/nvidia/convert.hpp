@@ -26,7 +26,7 @@ COHORT_DEVICE Vector<T, 2> narrow_pair(float low, float high) {
     return {low, high};
   } else {
     std::uint32_t pair = 0;
-    if constexpr (std::is_same_v<T, f16>) {
+    if constexpr (std::is_same_v<T, f16>) {  // NOLINT(bugprone-branch-clone): the texts differ.
       asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
     } else {
       asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));

@@ -63,7 +63,9 @@ COHORT_DEVICE void shared_store(int offset, const T& value) {
 template <class T>
 COHORT_DEVICE T global_load(const T* address) {
   // nvcc 13.0 miscompiles the hint on pointers to some one-byte structs.
-  if constexpr (sizeof(T) > 1 || !std::is_class_v<T>) __builtin_assume(__isGlobal(address));
+  if constexpr (sizeof(T) > 1 || !std::is_class_v<T>) {
+    __builtin_assume(__isGlobal(static_cast<const void*>(address)));
+  }
   const Word<T> word = *reinterpret_cast<const Word<T>*>(address);
   return bit_cast<T>(word);
 }
@@ -75,12 +77,12 @@ COHORT_DEVICE int opaque(int value) {
 
 template <class T>
 COHORT_DEVICE const T& kernel_parameter(const T& declared) {
-  return declared;
+  return declared;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 
 template <class T>
 COHORT_DEVICE const T& reread(const T& parameter) {
-  return parameter;
+  return parameter;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 
 template <class T>

@@ -55,7 +55,7 @@ struct WaveAtom {
       ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
       : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])                       \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
-    if constexpr (std::is_same_v<T, f16>) {
+    if constexpr (std::is_same_v<T, f16>) {  // NOLINT(bugprone-branch-clone): the texts differ.
       COHORT_DETAIL_MMA("f16");
     } else {
       COHORT_DETAIL_MMA("bf16");

@@ -44,7 +44,7 @@ inline constexpr Config expert_configs[] = {
 
     {Target::sm_90, 128, 256, 2, 1, 4, Loader::box},
     {Target::sm_90, 64, 128, 1, 1, 8, Loader::box},
-    {Target::sm_90, 64, 64, 1, 1, 6, Loader::box, 2},
+    {Target::sm_90, 64, 192, 1, 1, 6, Loader::box},
     {Target::sm_90, 64, 64, 1, 1, 3, Loader::element},
 };
 

@@ -127,27 +127,28 @@ class HaloTileChooser {
     const double steps = static_cast<double>(halo_.step_count()) / limits_.rounds;
 
     const double atoms = volume.positions / (2.0 * octet_pixels * strip_rows);
-    const double wave_work =
-        (atoms * ((45 * taps) + (100 * steps))) + (0.38 * chunks / tile.waves) + 45;
+    const double wave_work = (atoms * ((38 * taps) + (108 * steps))) + (0.61 * chunks / tile.waves);
     const double issue = ceil_div(resident * tile.waves, 4) * wave_work;
 
-    // Slabs that are narrow, or that end inside a sector, waste bandwidth.
+    // Slabs that are narrow, or that end inside a sector, waste bandwidth. So does a single stage,
+    // during whose arithmetic nothing loads.
     const int slab_chunks = halo_.result_chunks(tile.waves);
     const bool is_cut = halo_.slabs(tile) > 1;
-    const double waste = is_cut ? (0.37 / slab_chunks) + (slab_chunks % 2 == 0 ? 0 : 0.25) : 0;
-    const double own_source =
-        static_cast<double>(volume.positions) * halo_.source_density() * slab_chunks;
+    const double waste = is_cut ? (0.82 / slab_chunks) + (slab_chunks % 2 == 0 ? 0 : 0.19) : 0;
+    const double own_source = halo_.source_density() * volume.positions * slab_chunks;
     const double new_chunks = (own_source + volume.result) * cover(tile.extents);
-    const double memory = ((1.14 * new_chunks * (1 + waste)) + (0.07 * chunks) +
-                           (is_cut && slab_chunks % 4 != 0 ? 0.12 * volume.source : 0)) *
-                          blocks / (units * turns);
-
+    const double split_lines = is_cut && slab_chunks % 4 != 0 ? 0.135 * volume.source : 0;
     const double loaded = limits_.reads_result ? chunks : volume.source;
-    const double latency = (1.55 * wave_work) + (0.115 * issue / resident) + (91 * tile.waves) +
-                           490 + (tile.stages == 1 ? 770 + (0.54 * loaded) : 0);
+    const double awaited = tile.stages == 1 ? loaded : 0;
+    const double memory =
+        ((1.09 * new_chunks * (1 + waste)) + split_lines + (0.094 * awaited * loaded / chunks)) *
+        blocks / (units * turns);
+
+    const double latency = (1.82 * wave_work) + (0.034 * issue / resident) + (163 * tile.waves) +
+                           (0.58 * awaited) + 80;
 
     const auto cube = [](double value) { return value * value * value; };
-    const double ending = limits_.reads_result ? 53 * resident * tile.waves * taps : 0;
+    const double ending = limits_.reads_result ? 60 * resident * tile.waves * taps : 0;
     return (ceil_div(volume.tiles, grid.slab_blocks) *
             std::cbrt(cube(issue) + cube(memory) + cube(latency)) * turns) +
            ending;

@@ -135,7 +135,8 @@ struct HaloData {
   COHORT_DEVICE void stage(const Params& params, const HaloPhase& phase, int tile, int octet,
                            Sums& sums) const {
     const HaloConv& conv = params.conv;
-    const int lane = lane_index();
+    // With a functor, what could be kept from tile to tile would not fit the registers.
+    const int lane = std::is_same_v<Epilogue, PassThrough> ? lane_index() : opaque(lane_index());
     COHORT_UNROLL
     for (int i = 0; i < Atom::lane_rows; ++i) {
       const int offset = (conv.stages * conv.source.bytes) + slab_.result_offset + phase.offset +
@@ -166,7 +167,8 @@ struct HaloData {
     const auto get = [&](int j) { return sums[j / Atom::run][(i * Atom::run) + (j % Atom::run)]; };
     COHORT_NO_UNROLL
     for (int j = 0; j < count; ++j) {
-      const int channel = slab_.first_channel + Atom::sum_column(lane_index()) + (j % Atom::run);
+      const int channel =
+          slab_.first_channel + Atom::sum_column(opaque(lane_index())) + (j % Atom::run);
       bool exists = 2 * channel < result.pixel_bytes;
       std::int64_t bytes = 0;
       PatchIndex pixel;
