@@ -1,20 +1,18 @@
 // A grouped 3x3 convolution in fp16 and both its gradients, checked on the host.
+#include <cmath>
+#include <cstddef>
 #include <cstdio>
-#include <cstdlib>
 #include <random>
 #include <vector>
 
 #include "cohort/grouped_conv.hpp"
-
-#if COHORT_NVIDIA
-#define GPU(name) cuda##name
-#else
-#define GPU(name) hip##name
-#endif
+#include "gpu.hpp"
 
 namespace {
 
 using cohort::f16;
+using quickstart::OnDevice;
+using quickstart::require;
 
 constexpr int batch = 2;
 constexpr int size = 10;
@@ -22,36 +20,23 @@ constexpr int groups = 8;
 constexpr int channels = 8;  // In each group, of both x and y.
 constexpr int pixels = batch * size * size;
 
-void require(bool condition, const char* message) {
-  if (condition) return;
-  std::fprintf(stderr, "grouped_conv: %s\n", message);
-  std::exit(2);
+/// Small integers keep every sum exact.
+std::vector<float> small_integers(int count, std::mt19937& engine) {
+  std::vector<float> values(count);
+  for (float& value : values) value = static_cast<float>(engine() % 5) - 2;
+  return values;
 }
-
-void require(const cohort::Status& status) { require(static_cast<bool>(status), status.message()); }
-void require(GPU(Error_t) error) { require(error == GPU(Success), GPU(GetErrorString)(error)); }
 
 /// An input on the device, its gradient or output there, and what that should be.
 struct Tensor {
-  /// Small integers keep every sum exact.
-  Tensor(int count, std::mt19937& engine) : values(count), expected(count) {
-    std::vector<f16> halves;
-    for (float& value : values) {
-      value = static_cast<float>(engine() % 5) - 2;
-      halves.emplace_back(value);
-    }
-    const std::size_t bytes = count * sizeof(f16);
-    require(GPU(Malloc)(&input, bytes));
-    require(GPU(Memcpy)(input, halves.data(), bytes, GPU(MemcpyHostToDevice)));
-    require(GPU(Malloc)(&result, bytes));
-    require(GPU(Memset)(result, 0xff, bytes));
-  }
+  Tensor(int count, std::mt19937& engine)
+      : values(small_integers(count, engine)),
+        expected(count),
+        input(std::vector<f16>(values.begin(), values.end())),
+        result(std::vector(count, f16(NAN))) {}
 
-  int count_wrong_and_free() const {
-    std::vector<f16> got(expected.size());
-    require(GPU(Memcpy)(got.data(), result, got.size() * sizeof(f16), GPU(MemcpyDeviceToHost)));
-    require(GPU(Free)(input));
-    require(GPU(Free)(result));
+  [[nodiscard]] int count_wrong() const {
+    const std::vector<f16> got = result.to_host();
     int wrong = 0;
     for (std::size_t i = 0; i < got.size(); ++i) wrong += static_cast<float>(got[i]) != expected[i];
     return wrong;
@@ -59,17 +44,15 @@ struct Tensor {
 
   std::vector<float> values;
   std::vector<float> expected;
-  f16* input = nullptr;
-  f16* result = nullptr;
+  OnDevice<f16> input;
+  OnDevice<f16> result;
 };
 
 template <class Conv>
 void run_with_workspace(const Conv& conv) {
-  cohort::Workspace workspace{.bytes = cohort::workspace_bytes(conv)};
-  require(GPU(Malloc)(&workspace.data, workspace.bytes));
-  require(cohort::run(conv, workspace));
+  const OnDevice scratch{std::vector<std::byte>(cohort::workspace_bytes(conv))};
+  require(cohort::run(conv, {scratch.data(), scratch.bytes()}));
   require(GPU(DeviceSynchronize)());
-  require(GPU(Free)(workspace.data));
 }
 
 /// Each product of an x and a w belongs to one y. Images are NHWGC and the filter is GKYXC.
@@ -111,15 +94,15 @@ int main() {
                                 .out_channels = channels,
                                 .height = axis,
                                 .width = axis};
-  run_with_workspace(
-      cohort::ConvForward<f16>{.shape = shape, .x = {x.input}, .w = {w.input}, .y = {y.result}});
+  run_with_workspace(cohort::ConvForward<f16>{
+      .shape = shape, .x = {x.input.data()}, .w = {w.input.data()}, .y = {y.result.data()}});
   run_with_workspace(cohort::ConvBackwardData<f16>{
-      .shape = shape, .dy = {y.input}, .w = {w.input}, .dx = {x.result}});
+      .shape = shape, .dy = {y.input.data()}, .w = {w.input.data()}, .dx = {x.result.data()}});
   run_with_workspace(cohort::ConvBackwardWeight<f16>{
-      .shape = shape, .x = {x.input}, .dy = {y.input}, .dw = {w.result}});
+      .shape = shape, .x = {x.input.data()}, .dy = {y.input.data()}, .dw = {w.result.data()}});
 
   compute_expected(x, w, y);
-  const int wrong = y.count_wrong_and_free() + x.count_wrong_and_free() + w.count_wrong_and_free();
+  const int wrong = y.count_wrong() + x.count_wrong() + w.count_wrong();
   std::printf("grouped_conv: y, dx and dw of %d groups in fp16 for %s: %s, %d elements wrong\n",
               groups, cohort::name(device.target), wrong == 0 ? "pass" : "FAIL", wrong);
   return wrong == 0 ? 0 : 1;

@@ -2,44 +2,14 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
-#include <cstdlib>
 #include <random>
 #include <vector>
 
 #include "cohort/quantize.hpp"
+#include "gpu.hpp"
 
-#if COHORT_NVIDIA
-#define GPU(name) cuda##name
-#else
-#define GPU(name) hip##name
-#endif
-
-namespace {
-
-void require(bool condition, const char* message) {
-  if (condition) return;
-  std::fprintf(stderr, "quantize: %s\n", message);
-  std::exit(2);
-}
-
-void require(const cohort::Status& status) { require(static_cast<bool>(status), status.message()); }
-void require(GPU(Error_t) error) { require(error == GPU(Success), GPU(GetErrorString)(error)); }
-
-template <class T>
-T* to_device(const std::vector<T>& host) {
-  void* device = nullptr;
-  require(GPU(Malloc)(&device, host.size() * sizeof(T)));
-  require(GPU(Memcpy)(device, host.data(), host.size() * sizeof(T), GPU(MemcpyHostToDevice)));
-  return static_cast<T*>(device);
-}
-
-template <class T>
-void move_to_host(T* device, std::vector<T>& host) {
-  require(GPU(Memcpy)(host.data(), device, host.size() * sizeof(T), GPU(MemcpyDeviceToHost)));
-  require(GPU(Free)(device));
-}
-
-}  // namespace
+using quickstart::OnDevice;
+using quickstart::require;
 
 int main() {
   cohort::Device device{};
@@ -55,20 +25,18 @@ int main() {
   std::normal_distribution<float> normal;
   std::vector<cohort::bf16> x(rows * cols);
   std::ranges::generate(x, [&] { return cohort::bf16(normal(engine)); });
-  std::vector q(x.size(), cohort::fp8_e4m3(NAN));
-  std::vector<float> scales(map.size(), NAN);
+  const OnDevice device_x(x);
+  const OnDevice device_q(std::vector(x.size(), cohort::fp8_e4m3(NAN)));
+  const OnDevice device_scales(std::vector<float>(map.size(), NAN));
 
-  cohort::bf16* const device_x = to_device(x);
-  const cohort::Quantize<cohort::bf16, cohort::fp8_e4m3> args{
-      .x = device_x,
-      .q = to_device(q),
-      .scales = {to_device(scales), grouping, layout},
+  require(cohort::run(cohort::Quantize<cohort::bf16, cohort::fp8_e4m3>{
+      .x = device_x.data(),
+      .q = device_q.data(),
+      .scales = {device_scales.data(), grouping, layout},
       .rows = rows,
-      .cols = cols};
-  require(cohort::run(args));
-  move_to_host(args.q, q);
-  move_to_host(args.scales.data, scales);
-  require(GPU(Free)(device_x));
+      .cols = cols}));
+  const std::vector<cohort::fp8_e4m3> q = device_q.to_host();
+  const std::vector<float> scales = device_scales.to_host();
 
   // Each group's largest code is 448, and no code is more than half a step from its value.
   int wrong = 0;
