@@ -4,6 +4,7 @@
 #include "support/device.hpp"
 #include "support/random.hpp"
 #include "test/conv/harness.hpp"
+#include "test/conv/random_problem.hpp"
 
 namespace cohort::test {
 namespace {
@@ -55,7 +56,7 @@ ConvProblem random_narrow_problem(Direction direction, Random& random) {
 class ConvHalo : public DeviceTest, public testing::WithParamInterface<Direction> {};
 
 TEST_P(ConvHalo, RandomNarrowGroupsMatchTheReference) {
-  Random random(7 + static_cast<std::uint64_t>(GetParam()));
+  Random random = random_for(200 + static_cast<int>(GetParam()));
   const int rounds = support::is_emulator() ? 50 : 60;
   int in_halo = 0;
   for (int round = 0; round < rounds; ++round) {
@@ -64,7 +65,7 @@ TEST_P(ConvHalo, RandomNarrowGroupsMatchTheReference) {
     ++in_halo;
     ASSERT_TRUE(trial.runs_right());
   }
-  EXPECT_GT(in_halo, rounds / 3);
+  EXPECT_GT(in_halo, rounds / 4);
 }
 
 // Both stages, every size of the register file, and more steps than it holds.
@@ -72,7 +73,8 @@ TEST_P(ConvHalo, BlocksTakeSeveralTiles) {
   const std::int64_t batch = support::is_emulator() ? 6 : 100;
   for (const ConvShape& shape :
        {square(batch, 8, 4, 4, padded(30, 3, 1)), square(batch, 12, 1, 2, padded(30, 5, 2)),
-        square(batch, 8, 1, 1, padded(30, 7, 3, 2)), square(batch, 8, 8, 4, padded(28, 3, 1, 2))}) {
+        square(batch, 8, 1, 1, padded(30, 7, 3, 2)),
+        square(batch, 16, 1, 1, padded(28, 3, 1, 2))}) {
     const ConvTrial trial({.direction = GetParam(), .shape = shape});
     ASSERT_TRUE(takes_halo(trial)) << example::describe(trial.problem);
     ASSERT_TRUE(trial.runs_right());

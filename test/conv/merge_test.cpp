@@ -29,8 +29,9 @@ TEST_P(ConvMerge, MergedGroupsMayBeWiderThanATile) {
 
 TEST_P(ConvMerge, NarrowGroupsAreMergedWithoutBeingAsked) {
   for (const int channels : {1, 4, 8, 16}) {
+    // The halo kernel does not take this stride.
     const ConvTrial trial(
-        {.direction = GetParam(), .shape = square(2, 32, channels, channels, padded(20, 3, 1))});
+        {.direction = GetParam(), .shape = square(2, 32, channels, channels, padded(60, 3, 1, 3))});
     const int factor = trial.plan().num_groups_to_merge;
     EXPECT_GT(factor, 1) << channels << " channels";
     EXPECT_EQ(32 % factor, 0);

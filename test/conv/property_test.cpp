@@ -10,12 +10,6 @@
 namespace cohort::test {
 namespace {
 
-/// --gtest_random_seed=N, with --gtest_shuffle, draws other problems.
-support::Random random_for(std::uint64_t test) {
-  const int extra = GTEST_FLAG_GET(shuffle) ? testing::UnitTest::GetInstance()->random_seed() : 0;
-  return support::Random((test * 100003) + extra);
-}
-
 using Kind = std::tuple<Direction, ImageLayout, ElementType>;
 
 class ConvProperty : public DeviceTest, public testing::WithParamInterface<Kind> {};

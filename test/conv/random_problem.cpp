@@ -1,5 +1,7 @@
 #include "test/conv/random_problem.hpp"
 
+#include <gtest/gtest.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -124,6 +126,11 @@ void place_tensors(ConvProblem& problem, Channels channels, Random& random) {
 }
 
 }  // namespace
+
+support::Random random_for(std::uint64_t test) {
+  const int extra = GTEST_FLAG_GET(shuffle) ? testing::UnitTest::GetInstance()->random_seed() : 0;
+  return support::Random((test * 100003) + extra);
+}
 
 ConvProblem random_problem(const ConvProblem& kind, Channels channels, Random& random) {
   ConvProblem problem = kind;

@@ -13,6 +13,9 @@ enum class Channels : std::uint8_t {
   odd,     ///< Any count, stride and alignment.
 };
 
+/// --gtest_random_seed=N, with --gtest_shuffle, draws other problems.
+support::Random random_for(std::uint64_t test);
+
 /// Keeps the direction, type, layout and configuration of `kind`, and draws the rest. The problem
 /// is valid, and on the emulator small.
 example::ConvProblem random_problem(const example::ConvProblem& kind, Channels channels,
