@@ -15,7 +15,7 @@ __global__ void indexes_private_array(float* data, int index) {
 __global__ __launch_bounds__(1024) void spills_registers(volatile float* data) {
   float values[live_values];
 #pragma unroll
-  for (int i = 0; i < live_values; ++i) values[i] = data[threadIdx.x];
+  for (float& value : values) value = data[threadIdx.x];
 #pragma unroll
   for (int i = 0; i < live_values; ++i) data[threadIdx.x] = values[live_values - 1 - i];
 }

@@ -22,7 +22,8 @@ class FastDivisor {
   constexpr explicit FastDivisor(int divisor) : divisor_(divisor) {
     const auto wide = static_cast<std::uint64_t>(divisor);
     while ((std::uint64_t{1} << shift_) < wide) ++shift_;
-    multiplier_ = static_cast<std::uint32_t>(((std::uint64_t{1} << (31 + shift_)) + wide - 1) / wide);
+    multiplier_ =
+        static_cast<std::uint32_t>(((std::uint64_t{1} << (31 + shift_)) + wide - 1) / wide);
   }
 
   [[nodiscard]] COHORT_HOST_DEVICE constexpr int divisor() const { return divisor_; }

@@ -19,8 +19,8 @@ namespace detail {
 
 inline Status from_runtime(COHORT_DETAIL_API(Error_t) error, const char* action) {
   if (error == COHORT_DETAIL_API(Success)) return {};
-  return Status(StatusCode::runtime_error, action, " failed: ",
-                COHORT_DETAIL_API(GetErrorString)(error));
+  return Status(StatusCode::runtime_error, action,
+                " failed: ", COHORT_DETAIL_API(GetErrorString)(error));
 }
 
 }  // namespace detail

@@ -19,8 +19,9 @@ namespace detail {
 
 inline Status query_device(int index, Device& device) {
   int major = 0;
-  COHORT_DETAIL_TRY(from_runtime(
-      cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, index), "the device query"));
+  COHORT_DETAIL_TRY(
+      from_runtime(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, index),
+                   "the device query"));
   if (major != 9) {
     return Status(StatusCode::no_device, "device ", index, " has compute capability ", major,
                   ".x: cohort needs 9.0");
@@ -71,8 +72,10 @@ inline Status query_device(int index, Device& device) {
 /// Describes the calling thread's current device, or says why cohort cannot run there.
 inline Status current_device(Device& device) {
   int index = 0;
-  if (const auto error = COHORT_DETAIL_API(GetDevice)(&index); error != COHORT_DETAIL_API(Success)) {
-    return Status(StatusCode::no_device, "no GPU found: ", COHORT_DETAIL_API(GetErrorString)(error));
+  if (const auto error = COHORT_DETAIL_API(GetDevice)(&index);
+      error != COHORT_DETAIL_API(Success)) {
+    return Status(StatusCode::no_device,
+                  "no GPU found: ", COHORT_DETAIL_API(GetErrorString)(error));
   }
   COHORT_DETAIL_TRY(detail::query_device(index, device));
   if (detail::is_enabled(device.target)) return {};

@@ -26,10 +26,9 @@ COHORT_DEVICE void start_tensor_load(int shared_offset, const void* first, int c
   static_assert(tile.element_bytes * tile.columns * tile.rows < 32 * 1024,
                 "larger copies are reported to hang");
   constexpr auto log2 = [](int value) { return std::countr_zero(static_cast<unsigned>(value)); };
-  constexpr int padding =
-      tile.pad_bytes == 0
-          ? 0
-          : (1 << 20) | (log2(tile.pad_interval / 8) << 22) | (((tile.pad_bytes / 4) - 1) << 25);
+  constexpr int padding = tile.pad_bytes == 0 ? 0
+                                              : (1 << 20) | (log2(tile.pad_interval / 8) << 22) |
+                                                    (((tile.pad_bytes / 4) - 1) << 25);
   constexpr int format = (log2(tile.element_bytes) << 16) | padding;
   const auto address = reinterpret_cast<std::uint64_t>(first);
   const auto columns = static_cast<std::uint32_t>(columns_left);

@@ -17,7 +17,9 @@ COHORT_DEVICE int lane_index() { return static_cast<int>(threadIdx.x % 32); }
 COHORT_DEVICE int broadcast(int value, int lane) { return __shfl_sync(all_lanes, value, lane); }
 COHORT_DEVICE int shuffle(int value, int lane) { return __shfl_sync(all_lanes, value, lane); }
 COHORT_DEVICE int wave_index() { return broadcast(static_cast<int>(threadIdx.x / 32), 0); }
-COHORT_DEVICE int count_lanes(bool condition) { return __popc(__ballot_sync(all_lanes, condition)); }
+COHORT_DEVICE int count_lanes(bool condition) {
+  return __popc(__ballot_sync(all_lanes, condition));
+}
 
 COHORT_DEVICE void block_barrier() { __syncthreads(); }
 COHORT_DEVICE void wave_barrier() { __syncwarp(); }

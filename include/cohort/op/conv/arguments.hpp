@@ -91,8 +91,8 @@ struct Filter {
   std::optional<FilterStrides> strides;
 };
 
-// The layout selects the kernels, which is why it is a template argument. Any strides give the right
-// result under any layout; those that follow its order give the speed.
+// The layout selects the kernels, which is why it is a template argument. Any strides give the
+// right result under any layout; those that follow its order give the speed.
 
 /// y = conv(x, w).
 template <class T, ImageLayout layout = ImageLayout::nhwgc>
