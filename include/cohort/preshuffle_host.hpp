@@ -37,7 +37,8 @@ template <class Ocp, class Scale>
 Status run_on_host(const ConvertToFnuz<Ocp, Scale>& args) {
   COHORT_DETAIL_TRY(detail::check_conversion(args));
   for (std::int64_t i = 0; i < args.code_count; ++i) {
-    args.fnuz_codes[i].bits = static_cast<std::uint8_t>(detail::fnuz_bits<Ocp>(args.codes[i].bits));
+    args.fnuz_codes[i].bits = static_cast<std::uint8_t>(
+        detail::halve_as_fnuz<detail::CodeFormatOf<Ocp>::value>(args.codes[i].bits));
   }
   for (std::int64_t i = 0; i < args.scale_count; ++i) {
     args.fnuz_scales[i] = detail::doubled(args.scales[i]);

@@ -1,20 +1,12 @@
-// The checks of ConvertToFnuz, and what it does to one code and one scale.
+// The checks of ConvertToFnuz, and what it does to one scale.
 #pragma once
 
 #include <cstdint>
-#include <type_traits>
 
 #include "cohort/op/weights/shuffle_map.hpp"
+#include "cohort/tile/byte_formats.hpp"
 
 namespace cohort::detail {
-
-template <class Ocp>
-COHORT_HOST_DEVICE constexpr std::uint32_t fnuz_bits(std::uint32_t ocp_bits) {
-  constexpr std::uint32_t largest_finite = std::is_same_v<Ocp, fp8_e4m3> ? 0x7eU : 0x7bU;
-  const std::uint32_t magnitude = ocp_bits & 0x7fU;
-  if (magnitude > largest_finite) return 0x80U;
-  return magnitude == 0 ? 0 : ocp_bits;
-}
 
 COHORT_HOST_DEVICE constexpr float doubled(float scale) { return 2 * scale; }
 

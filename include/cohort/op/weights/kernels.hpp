@@ -72,9 +72,8 @@ struct FnuzKernel : ChunkKernel {
       const Chunk ocp = load(reinterpret_cast<const std::uint8_t*>(params.codes) + first, bytes);
       Chunk fnuz{};
       COHORT_UNROLL
-      for (int i = 0; i < chunk_bytes; ++i) {
-        const int shift = i % 4 * 8;
-        fnuz[i / 4] |= fnuz_bits<Ocp>((ocp[i / 4] >> shift) & 0xffU) << shift;
+      for (int i = 0; i < chunk_bytes / 4; ++i) {
+        fnuz[i] = halve_as_fnuz<CodeFormatOf<Ocp>::value>(ocp[i]);
       }
       store(reinterpret_cast<std::uint8_t*>(params.fnuz_codes) + first, fnuz, bytes);
     }
