@@ -12,6 +12,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
@@ -38,8 +39,17 @@ def without_outputs(words: list[str]) -> list[str]:
     return flags
 
 
+@cache
+def cuda_root(nvcc: str) -> Path:
+    """nvcc is asked, because the one on PATH may be a script far from its toolkit."""
+    steps = subprocess.run(
+        [nvcc, "--dryrun", "-E", "-x", "cu", os.devnull], capture_output=True, text=True, check=True
+    )
+    return Path(steps.stderr.partition("#$ TOP=")[2].splitlines()[0]).resolve()
+
+
 def nvcc_as_clang(words: list[str]) -> list[str]:
-    flags = ["-xcuda", f"--cuda-path={Path(words[0]).resolve().parents[1]}", "-std=c++20"]
+    flags = ["-xcuda", f"--cuda-path={cuda_root(words[0])}", "-std=c++20"]
     for previous, word in pairwise(words):
         if word.startswith("-isystem="):
             flags += ["-isystem", word.removeprefix("-isystem=")]
