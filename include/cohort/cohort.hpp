@@ -8,3 +8,4 @@
 #include "cohort/preshuffle.hpp"
 #include "cohort/quantize.hpp"
 #include "cohort/routing.hpp"
+#include "cohort/tuning.hpp"

@@ -45,13 +45,13 @@ Status run(const Conv& conv, Workspace workspace, Stream stream = {},
   COHORT_DETAIL_TRY(current_device(device));
   using Call = decltype(detail::call_of(conv, device));
   const Call call = detail::call_of(conv, device);
-  const detail::ConvChoice choice = detail::choose_conv(call, conv.num_groups_to_merge, device);
+  const detail::ConvChoice choice = detail::choose_conv(conv, call, device);
   if constexpr (detail::has_halo<Call>) {
     if (choice.halo) return call.run_halo(*choice.halo, workspace, stream, epilogue);
   }
   return detail::with_index<Call::configs>(choice.index, [&](auto index) {
-    return detail::run_conv<Call::configs[decltype(index)::value]>(call, workspace, stream,
-                                                                   epilogue);
+    return detail::run_conv<Call::configs[decltype(index)::value]>(call, choice.merge, workspace,
+                                                                   stream, epilogue);
   });
 }
 
@@ -61,7 +61,9 @@ Status run(const Conv& conv, Workspace workspace, Stream stream = {},
   Device device{};
   COHORT_DETAIL_TRY(detail::check(conv));
   COHORT_DETAIL_TRY(current_device(device));
-  return detail::run_conv<config>(detail::call_of(conv, device), workspace, stream, epilogue);
+  const auto call = detail::call_of(conv, device);
+  const Config pinned = config;
+  return detail::run_conv<config>(call, call.choose(pinned).merge, workspace, stream, epilogue);
 }
 
 }  // namespace cohort

@@ -40,7 +40,9 @@ Status run(const Gemm& gemm, Workspace workspace, Stream stream = {},
            const Epilogue& epilogue = {}) {
   detail::CheckedGemm<Gemm> checked;
   COHORT_DETAIL_TRY(checked.check(gemm));
-  return detail::with_index<gemm_configs_for<Gemm>>(checked.choice(), [&](auto index) {
+  std::size_t chosen = 0;
+  COHORT_DETAIL_TRY(checked.choose(chosen));
+  return detail::with_index<gemm_configs_for<Gemm>>(chosen, [&](auto index) {
     return checked.template run<gemm_configs_for<Gemm>[decltype(index)::value]>(
         workspace, stream, detail::epilogue_of(gemm, checked.call, epilogue));
   });
@@ -51,6 +53,7 @@ Status run(const Gemm& gemm, Workspace workspace, Stream stream = {},
            const Epilogue& epilogue = {}) {
   detail::CheckedGemm<Gemm> checked;
   COHORT_DETAIL_TRY(checked.check(gemm));
+  COHORT_DETAIL_TRY(checked.pin(config));
   return checked.template run<config>(workspace, stream,
                                       detail::epilogue_of(gemm, checked.call, epilogue));
 }

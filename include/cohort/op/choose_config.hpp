@@ -36,14 +36,14 @@ inline double estimate_clocks(const Config& config, const Device& device, double
 
 inline constexpr double unfit = std::numeric_limits<double>::infinity();
 
-/// The index of the device's configuration with the least `clocks(config)`.
+/// The index of the device's configuration with the least `clocks(index)`.
 template <class Clocks>
 std::size_t fastest(std::span<const Config> table, const Device& device, const Clocks& clocks) {
   std::size_t best = table.size();
   double least = unfit;
   for (std::size_t index = 0; index < table.size(); ++index) {
     if (table[index].target != device.target) continue;
-    const double time = clocks(table[index]);
+    const double time = clocks(index);
     // The element configuration takes everything, so it also words a refusal best.
     if (time < least || (least == unfit && table[index].loader == Loader::element)) {
       best = index;

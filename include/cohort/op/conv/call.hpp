@@ -2,9 +2,12 @@
 #pragma once
 
 #include <cstddef>
+#include <iterator>
 #include <optional>
 
+#include "cohort/op/ask_tuning.hpp"
 #include "cohort/op/conv/data_launch.hpp"
+#include "cohort/op/conv/tuning_key.hpp"
 #include "cohort/op/conv/weight_launch.hpp"
 
 namespace cohort::detail {
@@ -36,23 +39,50 @@ inline constexpr bool has_halo =
     sizeof(typename Call::Element) == 2 && Call::image_layout == ImageLayout::nhwgc;
 
 struct ConvChoice {
-  std::size_t index;             ///< In the call's table.
-  std::optional<HaloCall> halo;  ///< If that is faster still.
+  std::size_t index = 0;  ///< In the call's table.
+  int merge = 1;
+  std::optional<HaloCall> halo;  ///< Takes the place of both.
 };
 
-/// A pinned merge factor asks for implicit GEMM.
+/// Sets `choice`, and says whether the call can run it.
 template <class Call>
-ConvChoice choose_conv(const Call& call, int pinned_merge, const Device& device) {
-  ConvChoice choice{fastest(Call::configs, device,
-                            [&](const Config& config) { return call.choose(config).clocks; })};
-  if constexpr (has_halo<Call>) {
-    if (pinned_merge != 0) return choice;
-    choice.halo = call.halo();
-    // Implicit GEMM's model knows nothing of memory, which is what bounds narrow groups.
-    const double optimism = choice.halo->group_width() < 32 ? 2 : 1;
-    if (choice.halo->clocks() >= optimism * call.choose(Call::configs[choice.index]).clocks)
-      choice.halo.reset();
+bool accept_tuned(const Call& call, bool allows_halo, const TunedChoice& tuned,
+                  ConvChoice& choice) {
+  choice.halo.reset();
+  if (tuned.is_halo) {
+    const HaloTile tile{tuned.halo_waves, tuned.halo_extents, tuned.halo_stages};
+    return has_halo<Call> && allows_halo && choice.halo.emplace(call.halo(&tile)).clocks() != unfit;
   }
+  choice.index = index_in(Call::configs, tuned);
+  choice.merge = tuned.merge;
+  ConvPlan plan{};
+  return choice.index < std::size(Call::configs) && call.merges().allow(tuned.merge) &&
+         call.plan(Call::configs[choice.index], tuned.merge, plan);
+}
+
+template <class Conv, class Call>
+ConvChoice choose_conv(const Conv& conv, const Call& call, const Device& device) {
+  // A pinned merge factor asks for implicit GEMM.
+  const bool allows_halo = has_halo<Call> && conv.num_groups_to_merge == 0;
+  ConvChoice choice;
+  const auto accept = [&](const TunedChoice& tuned) {
+    return accept_tuned(call, allows_halo, tuned, choice);
+  };
+  if (ask_tuning(device, [&] { return tuning_key(conv); }, accept)) return choice;
+
+  MergeChoice merges[std::size(Call::configs)];
+  choice.index = fastest(Call::configs, device, [&](std::size_t index) {
+    merges[index] = call.choose(Call::configs[index]);
+    return merges[index].clocks;
+  });
+  choice.merge = merges[choice.index].merge;
+  if (allows_halo) {
+    const HaloCall& halo = choice.halo.emplace(call.halo(nullptr));
+    // Implicit GEMM's model knows nothing of memory, which is what bounds narrow groups.
+    const double optimism = halo.group_width() < 32 ? 2 : 1;
+    if (halo.clocks() < optimism * merges[choice.index].clocks) return choice;
+  }
+  choice.halo.reset();
   return choice;
 }
 
@@ -63,21 +93,22 @@ Status plan_conv(const Conv& conv, const Config* pinned, ConvPlan& plan) {
   COHORT_DETAIL_TRY(detail::check(conv));
   COHORT_DETAIL_TRY(current_device(device));
   const auto call = call_of(conv, device);
-  if (pinned != nullptr) return call.plan(*pinned, plan);
-  const ConvChoice choice = choose_conv(call, conv.num_groups_to_merge, device);
-  if (!choice.halo) return call.plan(call.configs[choice.index], plan);
+  if (pinned != nullptr) return call.plan(*pinned, call.choose(*pinned).merge, plan);
+  const ConvChoice choice = choose_conv(conv, call, device);
+  if (!choice.halo) return call.plan(call.configs[choice.index], choice.merge, plan);
   plan = choice.halo->plan();
   return {};
 }
 
 template <Config config, class Call, class Epilogue>
-Status run_conv(const Call& call, Workspace workspace, Stream stream, const Epilogue& epilogue) {
+Status run_conv(const Call& call, int merge, Workspace workspace, Stream stream,
+                const Epilogue& epilogue) {
   if constexpr (is_enabled(config.target) &&
                 has_kernel<typename Call::Element, Call::image_layout>(config)) {
-    return call.template run<config>(workspace, stream, epilogue);
+    return call.template run<config>(merge, workspace, stream, epilogue);
   } else {
     ConvPlan refused{};
-    return call.plan(config, refused);
+    return call.plan(config, merge, refused);
   }
 }
 

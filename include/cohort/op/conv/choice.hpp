@@ -44,20 +44,46 @@ struct MergeChoice {
   double clocks;
 };
 
-/// The divisor of the group count with the least `clocks(merge)`, unless one is pinned.
-template <class Clocks>
-MergeChoice choose_merge(const ConvGeometry& conv, int pinned, const Clocks& clocks) {
-  if (pinned != 0) return {pinned, clocks(pinned)};
-  // Beyond a K step's worth of channels, merging only adds products with zero.
-  const int narrow = lesser(conv.large.channels, conv.small.channels);
-  const int wide = greater(conv.large.channels, conv.small.channels);
-  const auto limit = lesser<std::int64_t>(greater(64 / narrow, 8), max_extent / wide / conv.taps());
-  MergeChoice best{1, clocks(1)};
-  for (int merge = 2; merge <= lesser<std::int64_t>(limit, conv.groups); ++merge) {
-    if (conv.groups % merge != 0) continue;
-    if (const double time = clocks(merge); time < best.clocks) best = {merge, time};
+/// The merge factors that a call chooses from.
+class MergeFactors {
+ public:
+  MergeFactors(const ConvGeometry& conv, int pinned) : groups_(conv.groups), pinned_(pinned) {
+    const int narrow = lesser(conv.large.channels, conv.small.channels);
+    const int wide = greater(conv.large.channels, conv.small.channels);
+    largest_ = static_cast<int>(lesser<std::int64_t>(max_extent / wide / conv.taps(), groups_));
+    factors_[count_++] = pinned != 0 ? pinned : 1;
+    if (pinned != 0) return;
+    // Beyond a K step's worth of channels, merging only adds products with zero.
+    const int limit = lesser(greater(most / narrow, 8), largest_);
+    for (int merge = 2; merge <= limit; ++merge) {
+      if (groups_ % merge == 0) factors_[count_++] = merge;
+    }
   }
-  return best;
-}
+
+  /// Whether a tuning may choose it. A pinned factor is the caller's to keep.
+  [[nodiscard]] bool allow(int merge) const {
+    if (pinned_ != 0) return merge == pinned_;
+    return merge >= 1 && merge <= largest_ && groups_ % merge == 0;
+  }
+
+  /// The one with the least `clocks(merge)`.
+  template <class Clocks>
+  [[nodiscard]] MergeChoice fastest(const Clocks& clocks) const {
+    MergeChoice best{factors_[0], unfit};
+    for (int i = 0; i < count_; ++i) {
+      if (const double time = clocks(factors_[i]); time < best.clocks) best = {factors_[i], time};
+    }
+    return best;
+  }
+
+ private:
+  static constexpr int most = 64;
+
+  int groups_;
+  int pinned_;
+  int largest_;
+  int count_ = 0;
+  int factors_[most]{};
+};
 
 }  // namespace cohort::detail

@@ -28,7 +28,7 @@ class DataConvCall {
         source_(result_is_large ? conv.small : conv.large),
         result_(result_is_large ? conv.large : conv.small),
         device_(device),
-        pinned_merge_(pinned_merge),
+        merges_(conv, pinned_merge),
         result_is_large_(result_is_large) {
     for (int i = 0; i < spatial_axes; ++i) {
       const AxisPhases axis = result_is_large
@@ -43,8 +43,10 @@ class DataConvCall {
     }
   }
 
+  [[nodiscard]] const MergeFactors& merges() const { return merges_; }
+
   [[nodiscard]] MergeChoice choose(const Config& config) const {
-    return choose_merge(conv_, pinned_merge_, [&](int merge) {
+    return merges_.fastest([&](int merge) {
       if (broken_rule(config, merge) != nullptr) return unfit;
       const double all_steps =
           static_cast<double>(merge) * source_.channels * conv_.taps() / step_elements<T>;
@@ -54,8 +56,9 @@ class DataConvCall {
     });
   }
 
-  [[nodiscard]] HaloCall halo() const {
-    return {conv_, result_is_large_ ? HaloRole::large_result : HaloRole::small_result, 0, device_};
+  [[nodiscard]] HaloCall halo(const HaloTile* tile) const {
+    return {conv_, result_is_large_ ? HaloRole::large_result : HaloRole::small_result, 0, device_,
+            tile};
   }
 
   template <class Epilogue>
@@ -64,9 +67,8 @@ class DataConvCall {
     return halo.run_data<T>(workspace, stream, epilogue);
   }
 
-  Status plan(const Config& config, ConvPlan& plan) const {
+  Status plan(const Config& config, int merge, ConvPlan& plan) const {
     COHORT_DETAIL_TRY(check_target(config, device_));
-    const int merge = choose(config).merge;
     COHORT_DETAIL_TRY(refuse_loader(config, broken_rule(config, merge)));
     const double matrices = static_cast<double>(sets(merge)) * set_matrices_;
     if (tiles(config, merge) > max_extent || matrices > max_extent ||
@@ -80,12 +82,11 @@ class DataConvCall {
   }
 
   template <Config config, class Epilogue>
-  Status run(Workspace workspace, Stream stream, const Epilogue& epilogue) const {
+  Status run(int merge, Workspace workspace, Stream stream, const Epilogue& epilogue) const {
     static_assert(std::is_trivially_copyable_v<Epilogue>,
                   "the epilogue is copied to the GPU, so it must be trivially copyable");
     ConvPlan chosen{};
-    COHORT_DETAIL_TRY(plan(config, chosen));
-    const int merge = chosen.num_groups_to_merge;
+    COHORT_DETAIL_TRY(plan(config, merge, chosen));
     COHORT_DETAIL_TRY(workspace_layout(merge).check(workspace));
     if (conv_.batch == 0) return {};
     DataConvParams<Epilogue> params{describe(config, merge), epilogue};
@@ -213,7 +214,7 @@ class DataConvCall {
   ImageGeometry source_;
   ImageGeometry result_;
   Device device_;
-  int pinned_merge_;
+  MergeFactors merges_;
   bool result_is_large_;
   AxisPhases axes_[spatial_axes]{};
   int phases_ = 1;

@@ -29,40 +29,42 @@ class WeightConvCall {
                  const Device& device)
       : conv_(conv),
         device_(device),
-        pinned_merge_(pinned_merge),
+        merges_(conv, pinned_merge),
         pinned_splits_(pinned_splits),
         pixels_(conv.batch * conv.small.pixels()),
         steps_(ceil_div(pixels_, step_elements<T>)) {}
 
+  [[nodiscard]] const MergeFactors& merges() const { return merges_; }
+
   [[nodiscard]] MergeChoice choose(const Config& config) const {
-    return choose_merge(conv_, pinned_merge_, [&](int merge) {
+    return merges_.fastest([&](int merge) {
       if (broken_rule(config, merge) != nullptr) return unfit;
-      return clocks(config, tiles(config, merge), splits(config, merge));
+      return split(config, tiles(config, merge)).clocks;
     });
   }
 
-  [[nodiscard]] HaloCall halo() const { return {conv_, HaloRole::weight, pinned_splits_, device_}; }
+  [[nodiscard]] HaloCall halo(const HaloTile* tile) const {
+    return {conv_, HaloRole::weight, pinned_splits_, device_, tile};
+  }
 
   Status run_halo(const HaloCall& halo, Workspace workspace, Stream stream,
                   PassThrough /*epilogue*/) const {
     return halo.run_weight<T, Gradient>(workspace, stream);
   }
 
-  Status plan(const Config& config, ConvPlan& plan) const {
+  Status plan(const Config& config, int merge, ConvPlan& plan) const {
     COHORT_DETAIL_TRY(check_target(config, device_));
-    const int merge = choose(config).merge;
     COHORT_DETAIL_TRY(refuse_loader(config, broken_rule(config, merge)));
-    const TileGrid grid{tiles(config, merge), splits(config, merge)};
+    const TileGrid grid{tiles(config, merge), split(config, tiles(config, merge)).count};
     COHORT_DETAIL_TRY(grid.check());
     plan = {"implicit GEMM", config, merge, grid.slices, workspace_layout(config, grid).bytes()};
     return {};
   }
 
   template <Config config>
-  Status run(Workspace workspace, Stream stream, PassThrough /*epilogue*/) const {
+  Status run(int merge, Workspace workspace, Stream stream, PassThrough /*epilogue*/) const {
     ConvPlan chosen{};
-    COHORT_DETAIL_TRY(plan(config, chosen));
-    const int merge = chosen.num_groups_to_merge;
+    COHORT_DETAIL_TRY(plan(config, merge, chosen));
     const TileGrid grid{tiles(config, merge), chosen.splits};
     COHORT_DETAIL_TRY(workspace_layout(config, grid).check(workspace));
     constexpr bool is_fused = assumes_fused<layout>(config);
@@ -102,16 +104,24 @@ class WeightConvCall {
            (items * config.tile_m * config.tile_n / added_values_per_clock / device_.compute_units);
   }
 
+  struct Split {
+    int count;
+    double clocks;
+  };
+
   /// The best of the counts that just fill the device up to four times.
-  [[nodiscard]] int splits(const Config& config, int merge) const {
-    if (pinned_splits_ != 0) return std::clamp(steps_, 1, pinned_splits_);
-    const std::int64_t count = tiles(config, merge);
+  [[nodiscard]] Split split(const Config& config, std::int64_t tiles) const {
+    const int first = pinned_splits_ == 0 ? 1 : std::clamp(steps_, 1, pinned_splits_);
+    Split best{first, clocks(config, tiles, first)};
+    if (pinned_splits_ != 0) return best;
     const int blocks = device_.compute_units * config.blocks_per_unit;
-    int best = 1;
+    int tried = first;
     for (int quarters : {1, 2, 4, 8, 12, 16}) {
-      const int filling = static_cast<int>(blocks * quarters / 4 / count);
-      const int splits = greater(lesser(filling, steps_), 1);
-      if (clocks(config, count, splits) < clocks(config, count, best)) best = splits;
+      const int count = lesser(static_cast<int>(blocks * quarters / 4 / tiles), steps_);
+      if (count <= tried) continue;
+      tried = count;
+      if (const double time = clocks(config, tiles, count); time < best.clocks)
+        best = {count, time};
     }
     return best;
   }
@@ -170,7 +180,7 @@ class WeightConvCall {
 
   ConvGeometry conv_;
   Device device_;
-  int pinned_merge_;
+  MergeFactors merges_;
   int pinned_splits_;
   int pixels_;
   int steps_;

@@ -1,6 +1,8 @@
 // From a caller's typed arguments to a configuration's kernel.
 #pragma once
 
+#include <cstddef>
+#include <iterator>
 #include <type_traits>
 
 #include "cohort/core/plan.hpp"
@@ -30,7 +32,7 @@ constexpr bool are_operands() {
          (std::is_same_v<A, std::int8_t> && std::is_same_v<A, B>);
 }
 
-/// A checked call, and the device that it is for.
+/// A checked call, the device that it is for, and after `choose` or `pin` its launches.
 template <class Gemm>
 struct CheckedGemm {
   using Traits = FormOf<Gemm>;
@@ -48,6 +50,7 @@ struct CheckedGemm {
 
   GemmCall call{};
   Device device{};
+  GemmLaunches launches;
 
   Status check(const Gemm& gemm) {
     call = Traits::call(gemm);
@@ -58,31 +61,34 @@ struct CheckedGemm {
     return check_format<ElementOfB<In>>(device.target, scaling, "b");
   }
 
-  [[nodiscard]] std::size_t choice() const {
-    return choose_gemm_config(call, gemm_configs_for<Gemm>, device);
+  Status choose(std::size_t& index) {
+    static_assert(std::size(gemm_configs_for<Gemm>) <= GemmPlanner::longest_table);
+    return GemmPlanner(call, gemm_configs_for<Gemm>, device).choose(index, launches);
+  }
+
+  Status pin(Config config) {
+    return GemmPlanner(call, gemm_configs_for<Gemm>, device).pin(config, launches);
   }
 
   template <Config config, class Epilogue>
   Status run(Workspace workspace, Stream stream, const Epilogue& epilogue) const {
     static_assert(std::is_trivially_copyable_v<Epilogue>,
                   "the epilogue is copied to the GPU, so it must be trivially copyable");
-    WorkspaceLayout needed;
-    COHORT_DETAIL_TRY(plan_workspace(call, config, gemm_configs_for<Gemm>, device, needed));
-    COHORT_DETAIL_TRY(needed.check(workspace));
+    COHORT_DETAIL_TRY(launches.workspace().check(workspace));
     if constexpr (requires { epilogue.check(); }) {
-      if (measure(call, config).most_tiles != 0) COHORT_DETAIL_TRY(epilogue.check());
+      if (launches.first.grid.tiles != 0) COHORT_DETAIL_TRY(epilogue.check());
     }
     // What has no kernel has been refused by now.
     if constexpr (is_enabled(config.target) && missing_kernel(config, Traits::kind) == nullptr &&
                   has_format<ElementOfA<In>>(config.target, scaling) &&
                   has_format<ElementOfB<In>>(config.target, scaling)) {
-      COHORT_DETAIL_TRY(
-          launch_gemm<config, Traits>(call, device, workspace, stream, epilogue, {config, false}));
+      COHORT_DETAIL_TRY(launch_gemm<config, Traits>(call, launches.first, device, workspace, stream,
+                                                    epilogue, {config, false}));
       if constexpr (Traits::form == Form::device_list && config.loader != Loader::element) {
         constexpr Config general =
             gemm_configs_for<Gemm>[general_config(gemm_configs_for<Gemm>, config.target)];
-        return launch_gemm<general, Traits>(call, device, workspace, stream, epilogue,
-                                            {config, true});
+        return launch_gemm<general, Traits>(call, launches.leftovers, device, workspace, stream,
+                                            epilogue, {config, true});
       }
     }
     return {};
@@ -94,11 +100,10 @@ template <class Gemm>
 Status plan_gemm(const Gemm& gemm, const Config* pinned, Plan& plan) {
   CheckedGemm<Gemm> checked;
   COHORT_DETAIL_TRY(checked.check(gemm));
-  const Config config = pinned != nullptr ? *pinned : gemm_configs_for<Gemm>[checked.choice()];
-  WorkspaceLayout workspace;
-  COHORT_DETAIL_TRY(
-      plan_workspace(checked.call, config, gemm_configs_for<Gemm>, checked.device, workspace));
-  plan = {config, workspace.bytes()};
+  std::size_t index = 0;
+  COHORT_DETAIL_TRY(pinned != nullptr ? checked.pin(*pinned) : checked.choose(index));
+  plan = {pinned != nullptr ? *pinned : gemm_configs_for<Gemm>[index],
+          checked.launches.workspace().bytes()};
   return {};
 }
 

@@ -100,11 +100,9 @@ constexpr Major major_of(const Config& config, bool along_k) {
 
 /// `Traits` is a FormOf. The workspace has been checked.
 template <Config config, class Traits, class Epilogue>
-Status launch_gemm(const GemmCall& call, const Device& device, Workspace workspace, Stream stream,
-                   const Epilogue& epilogue, const Pass& pass) {
+Status launch_gemm(const GemmCall& call, const GemmLaunch& plan, const Device& device,
+                   Workspace workspace, Stream stream, const Epilogue& epilogue, const Pass& pass) {
   using Out = typename Traits::Out;
-  GemmLaunch plan{device};
-  COHORT_DETAIL_TRY(lay_out(call, config, plan));
   // A list on the device is looked at even so, to report the groups that exceed its maxima.
   if (call.form == Form::device_list ? call.groups == 0 : plan.grid.tiles == 0) return {};
 

@@ -2,13 +2,18 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <span>
 
+#include "cohort/core/fast_divisor.hpp"
 #include "cohort/core/workspace.hpp"
+#include "cohort/op/ask_tuning.hpp"
 #include "cohort/op/choose_config.hpp"
 #include "cohort/op/gemm/call.hpp"
 #include "cohort/op/gemm/fit.hpp"
+#include "cohort/op/gemm/tuning_key.hpp"
 #include "cohort/op/launch_tiled.hpp"
 
 namespace cohort::detail {
@@ -53,31 +58,41 @@ inline Status check_fit(const Config& config, const GemmCall& call) {
 
 /// In doubles, since nothing bounds the products yet.
 struct GemmWork {
-  double most_tiles = 0;
-  double likely_tiles = 0;
-  double mean_steps = 0;
-  std::int64_t most_steps = 0;
+  double most_tiles;
+  double likely_tiles;
+  double mean_steps;
+  std::int64_t most_steps;
 };
+
+/// For valid groups, whose sizes leave room in an int for rounding up.
+inline GemmWork measure_list(const GemmCall& call, int tile_m, int tile_n) {
+  const auto up = [](std::int64_t size, const FastDivisor& step) -> std::int64_t {
+    return step.divide(static_cast<int>(size) + step.divisor() - 1);
+  };
+  const FastDivisor height(tile_m);
+  const FastDivisor width(tile_n);
+  const FastDivisor depth(call.kind.step());
+  GemmWork work{};
+  for (std::int64_t i = 0; i < call.groups; ++i) {
+    const AnyGroup group = call.listed(i);
+    const std::int64_t tiles = up(group.m, height) * up(group.n, width);
+    const std::int64_t steps = tiles == 0 ? 0 : up(group.k, depth);
+    work.most_tiles += static_cast<double>(tiles);
+    work.most_steps = std::max(work.most_steps, steps);
+    work.mean_steps += static_cast<double>(tiles) * static_cast<double>(steps);
+  }
+  work.likely_tiles = work.most_tiles;
+  work.mean_steps /= std::max(work.most_tiles, 1.0);
+  return work;
+}
 
 inline GemmWork measure(const GemmCall& call, const Config& config) {
   const auto up = [](std::int64_t size, int step) {
     return static_cast<double>(ceil_div<std::int64_t>(size, step));
   };
   const int width = config.tile_n / (call.kind.gated ? 2 : 1);
-  GemmWork work;
-  if (call.form == Form::list) {
-    for (std::int64_t i = 0; i < call.groups; ++i) {
-      const AnyGroup group = call.listed(i);
-      const double tiles = up(group.m, config.tile_m) * up(group.n, width);
-      const std::int64_t steps = tiles == 0 ? 0 : ceil_div<std::int64_t>(group.k, call.kind.step());
-      work.most_tiles += tiles;
-      work.most_steps = std::max(work.most_steps, steps);
-      work.mean_steps += tiles * static_cast<double>(steps);
-    }
-    work.likely_tiles = work.most_tiles;
-    work.mean_steps /= std::max(work.most_tiles, 1.0);
-    return work;
-  }
+  if (call.form == Form::list) return measure_list(call, config.tile_m, width);
+  GemmWork work{};
   const double across = up(call.bounds.n, width);
   const auto groups = static_cast<double>(call.groups);
   work.most_steps = ceil_div<std::int64_t>(call.bounds.k, call.kind.step());
@@ -106,7 +121,6 @@ inline int slices_of(const GemmCall& call, const GemmWork& work) {
 }
 
 struct GemmLaunch {
-  Device device{};
   TileGrid grid;
   WorkspaceLayout workspace;
   std::size_t records = 0;
@@ -114,11 +128,9 @@ struct GemmLaunch {
   std::size_t partials = 0;
 };
 
-/// For a valid call, with `launch.device` set.
-inline Status lay_out(const GemmCall& call, const Config& config, GemmLaunch& launch) {
-  COHORT_DETAIL_TRY(check_target(config, launch.device));
-  COHORT_DETAIL_TRY(check_fit(config, call));
-  const GemmWork work = measure(call, config);
+/// For a valid call that the configuration takes.
+inline Status lay_out(const GemmCall& call, const Config& config, const GemmWork& work,
+                      GemmLaunch& launch) {
   launch.grid = {static_cast<std::int64_t>(std::min(work.most_tiles, 0x1p62)),
                  slices_of(call, work), call.persistent};
   COHORT_DETAIL_TRY(launch.grid.check());
@@ -132,22 +144,6 @@ inline Status lay_out(const GemmCall& call, const Config& config, GemmLaunch& la
   return {};
 }
 
-/// The index in `table`.
-inline std::size_t choose_gemm_config(const GemmCall& call, std::span<const Config> table,
-                                      const Device& device) {
-  return fastest(table, device, [&](const Config& config) {
-    if (!check_fit(config, call)) return unfit;
-    // The scales of a list on the device are unknown, and this kernel takes only some.
-    if (call.form == Form::device_list && call.kind.scaling == Scaling::block &&
-        has_few_registers(config))
-      return unfit;
-    const GemmWork work = measure(call, config);
-    const int slices = slices_of(call, work);
-    if (work.most_tiles * slices > max_extent) return unfit;
-    return estimate_clocks(config, device, work.likely_tiles * slices, work.mean_steps / slices);
-  });
-}
-
 /// The index of the configuration that takes what a list on the device has left over.
 constexpr std::size_t general_config(std::span<const Config> table, Target target) {
   std::size_t index = 0;
@@ -155,18 +151,80 @@ constexpr std::size_t general_config(std::span<const Config> table, Target targe
   return index;
 }
 
-/// For a valid call.
-inline Status plan_workspace(const GemmCall& call, const Config& config,
-                             std::span<const Config> table, const Device& device,
-                             WorkspaceLayout& workspace) {
-  GemmLaunch launch{device};
-  COHORT_DETAIL_TRY(lay_out(call, config, launch));
-  workspace = launch.workspace;
-  if (call.form != Form::device_list) return {};
-  GemmLaunch leftovers{device};
-  COHORT_DETAIL_TRY(lay_out(call, table[general_config(table, device.target)], leftovers));
-  if (leftovers.workspace.bytes() > workspace.bytes()) workspace = leftovers.workspace;
-  return {};
-}
+struct GemmLaunches {
+  GemmLaunch first;
+  GemmLaunch leftovers;  ///< Of a list on the device.
+
+  [[nodiscard]] const WorkspaceLayout& workspace() const {
+    return leftovers.workspace.bytes() > first.workspace.bytes() ? leftovers.workspace
+                                                                 : first.workspace;
+  }
+};
+
+/// Chooses and lays out the launches of a valid call. Testing a list's fit takes longer than all
+/// the rest, so it is done only for a configuration that would win.
+class GemmPlanner {
+ public:
+  GemmPlanner(const GemmCall& call, std::span<const Config> table, const Device& device)
+      : call_(call), table_(table), device_(device) {}
+
+  Status pin(const Config& config, GemmLaunches& launches) const {
+    COHORT_DETAIL_TRY(check_target(config, device_));
+    COHORT_DETAIL_TRY(check_fit(config, call_));
+    return lay_out_all(config, measure(call_, config), launches);
+  }
+
+  /// Also gives the configuration's index in the table.
+  Status choose(std::size_t& index, GemmLaunches& launches) const {
+    const auto accept = [&](const TunedChoice& choice) {
+      index = index_in(table_, choice);
+      return index < table_.size() && choice.merge == 1 && !is_ruled_out(table_[index]) &&
+             pin(table_[index], launches);
+    };
+    if (ask_tuning(device_, [&] { return tuning_key(call_); }, accept)) return {};
+
+    std::array<GemmWork, longest_table> works;
+    std::array<double, longest_table> clocks;
+    for (std::size_t i = 0; i < table_.size(); ++i) {
+      if (table_[i].target != device_.target) continue;
+      works[i] = measure(call_, table_[i]);
+      clocks[i] = estimate(table_[i], works[i]);
+    }
+    for (;; clocks[index] = unfit) {
+      index = fastest(table_, device_, [&](std::size_t i) { return clocks[i]; });
+      const Config& config = table_[index];
+      if (clocks[index] == unfit) return pin(config, launches);
+      if (check_fit(config, call_)) return lay_out_all(config, works[index], launches);
+    }
+  }
+
+  static constexpr std::size_t longest_table = 64;
+
+ private:
+  /// The scales of a list on the device are unknown, and this kernel takes only some.
+  [[nodiscard]] bool is_ruled_out(const Config& config) const {
+    return call_.form == Form::device_list && call_.kind.scaling == Scaling::block &&
+           has_few_registers(config);
+  }
+
+  [[nodiscard]] double estimate(const Config& config, const GemmWork& work) const {
+    if (is_ruled_out(config)) return unfit;
+    const int slices = slices_of(call_, work);
+    if (work.most_tiles * slices > max_extent) return unfit;
+    return estimate_clocks(config, device_, work.likely_tiles * slices, work.mean_steps / slices);
+  }
+
+  Status lay_out_all(const Config& config, const GemmWork& work, GemmLaunches& launches) const {
+    launches = GemmLaunches{};
+    COHORT_DETAIL_TRY(lay_out(call_, config, work, launches.first));
+    if (call_.form != Form::device_list) return {};
+    const Config& general = table_[general_config(table_, device_.target)];
+    return lay_out(call_, general, measure(call_, general), launches.leftovers);
+  }
+
+  const GemmCall& call_;
+  std::span<const Config> table_;
+  Device device_;
+};
 
 }  // namespace cohort::detail

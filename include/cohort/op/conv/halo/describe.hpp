@@ -95,17 +95,28 @@ class HaloGeometry {
     int rows;
   };
 
-  /// How a patch of `chunks` a pixel is dealt to the threads. Loads are spread over all of them.
-  [[nodiscard]] Runs runs(const HaloTile& tile, bool is_source, int chunks) const {
+  /// What a patch's runs depend on, beside its slab.
+  struct RunSource {
+    int columns;  ///< Of pieces, for each chunk of a pixel.
+    int height;
+    bool is_loaded;
+
+    /// How a patch of `chunks` a pixel is dealt to the threads. Loads are spread over all of them.
+    [[nodiscard]] Runs cut(int chunks, int threads) const {
+      const int all = columns * chunks;
+      if (is_loaded && threads < 2 * all) return {all, height};
+      const int rows = is_loaded ? ceil_div(height, threads / all) : patch_batch;
+      return {all * ceil_div(height, rows), rows};
+    }
+  };
+
+  [[nodiscard]] RunSource run_source(const HaloTile& tile, bool is_source) const {
     const auto extent = [&](int axis) {
       return is_source ? source_extent(tile, axis) : result_extent(tile, axis);
     };
-    const int pieces = chunks * chunk_bytes / alignment(is_source ? source() : result());
-    const int columns = extent(0) * extent(1) * extent(3) * pieces;
-    const int parts = std::max(tile.waves * wave_size(target_) / columns, 1);
-    const int rows =
-        is_source || role_ == HaloRole::weight ? ceil_div(extent(2), parts) : patch_batch;
-    return {columns * ceil_div(extent(2), rows), rows};
+    const int pieces = chunk_bytes / alignment(is_source ? source() : result());
+    return {extent(0) * extent(1) * extent(3) * pieces, extent(2),
+            is_source || role_ == HaloRole::weight};
   }
 
   /// Whether both patches span less than 2 GiB.
@@ -247,7 +258,7 @@ class HaloGeometry {
       patch.pitches[i] = patch.bytes;
       patch.bytes *= extents[i];
     }
-    const Runs cut = runs(tile, is_source, chunks);
+    const Runs cut = run_source(tile, is_source).cut(chunks, tile.waves * wave_size(target_));
     patch.pieces = FastDivisor(chunks * (patch.has_half_chunks ? 2 : 1));
     patch.run_rows = cut.rows;
     patch.run_axes[0] = FastDivisor(extents[1]);

@@ -51,14 +51,16 @@ Status with_target(Target actual, const Action& action) {
 
 class HaloCall {
  public:
-  HaloCall(const ConvGeometry& conv, HaloRole role, int most_splits, const Device& device)
+  /// Chooses the tile if `tile` is null.
+  HaloCall(const ConvGeometry& conv, HaloRole role, int most_splits, const Device& device,
+           const HaloTile* tile = nullptr)
       : halo_(conv, role, device.target), is_weight_(role == HaloRole::weight) {
     if (!halo_.is_possible()) return;
     slots_ = choose_slots(halo_.step_count(), halo_.step_taps());
     limits_ = {device, halo_threads(device.target, halo_slots[slots_], is_weight_),
                is_weight_ ? ceil_div(halo_.step_count(), halo_slots[slots_].steps) : 1,
                most_splits == 0 ? most_blocks : most_splits, is_weight_};
-    grid_ = HaloTileChooser(halo_, limits_).best();
+    grid_ = HaloTileChooser(halo_, limits_).best(tile);
   }
 
   /// `unfit` if the kernels do not take the problem.

@@ -1,0 +1,197 @@
+// Reads a tuning file, whose format docs/tuning.md describes. Plain C++.
+#pragma once
+
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "cohort/core/status.hpp"
+#include "cohort/core/tuning.hpp"
+
+namespace cohort::detail {
+
+inline constexpr int tuning_version = 1;
+inline constexpr long most_tuning_bytes = 16L << 20;
+
+inline Status read_tuning_text(const char* path, std::string& text) {
+  const auto unreadable = [] {
+    return invalid("cannot be read: ", std::generic_category().message(errno));
+  };
+  const auto close = [](std::FILE* file) { std::fclose(file); };
+  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path, "rb"), close);
+  if (!file) return unreadable();
+  // A folder opens, and may even have a size, but fails here.
+  if (std::fgetc(file.get()) == EOF && std::ferror(file.get()) != 0) return unreadable();
+  const long bytes = std::fseek(file.get(), 0, SEEK_END) == 0 ? std::ftell(file.get()) : -1;
+  if (bytes < 0 || std::fseek(file.get(), 0, SEEK_SET) != 0) return unreadable();
+  if (bytes > most_tuning_bytes) {
+    return invalid("has ", bytes, " bytes: a tuning file has at most ", most_tuning_bytes);
+  }
+  text.resize(static_cast<std::size_t>(bytes));
+  text.resize(std::fread(text.data(), 1, text.size(), file.get()));
+  return std::ferror(file.get()) == 0 ? Status() : unreadable();
+}
+
+/// As in zlib.
+inline std::uint32_t crc32_of(std::string_view text) {
+  std::uint32_t crc = ~0U;
+  for (const char byte : text) {
+    crc ^= static_cast<unsigned char>(byte);
+    for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1U) ^ ((crc & 1U) * 0xedb88320U);
+  }
+  return ~crc;
+}
+
+/// Takes pieces off the front of a text.
+struct TextReader {
+  std::string_view rest;
+
+  bool skip(std::string_view words) {
+    if (!rest.starts_with(words)) return false;
+    rest.remove_prefix(words.size());
+    return true;
+  }
+
+  /// A positive one.
+  bool number(std::string_view before, int& value) {
+    if (!skip(before)) return false;
+    const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), value);
+    rest.remove_prefix(static_cast<std::size_t>(end - rest.data()));
+    return error == std::errc{} && value > 0;
+  }
+
+  /// What comes before `mark`, or everything.
+  std::string_view until(std::string_view mark) {
+    const std::string_view piece = rest.substr(0, rest.find(mark));
+    rest.remove_prefix(piece.size());
+    skip(mark);
+    return piece;
+  }
+};
+
+class TuningFile final : public Tuning {
+ public:
+  using Tuning::Tuning;
+
+  /// Once, before it is installed.
+  Status parse(std::string text) {
+    text_ = std::move(text);
+    std::erase(text_, '\r');
+    TextReader lines{text_};
+    lines.skip("\xef\xbb\xbf");
+    // A later version may sum itself differently, so the version comes first.
+    COHORT_DETAIL_TRY(check_version(lines.rest));
+    COHORT_DETAIL_TRY(cut_checksum(lines.rest));
+    lines.until("\n");
+    COHORT_DETAIL_TRY(check_device(lines.until("\n")));
+    for (int number = 3; !lines.rest.empty(); ++number) {
+      TextReader line{lines.until("\n")};
+      if (line.rest.empty() || line.skip("#")) continue;
+      Entry entry{line.until(" -> "), {}, number};
+      if (!read_choice(line, entry.choice) || !line.rest.empty()) {
+        return invalid("line ", number, " must be a problem, \" -> \" and a tiled or halo kernel");
+      }
+      entries_.push_back(entry);
+    }
+    std::ranges::sort(entries_, {}, &Entry::key);
+    const auto twin = std::ranges::adjacent_find(entries_, {}, &Entry::key);
+    if (twin == entries_.end()) return {};
+    return invalid("lines ", std::min(twin[0].line, twin[1].line), " and ",
+                   std::max(twin[0].line, twin[1].line), " must not be for the same problem");
+  }
+
+  [[nodiscard]] bool choose(std::string_view key, const ChoiceTest& accept) const override {
+    const auto entry = std::ranges::lower_bound(entries_, key, {}, &Entry::key);
+    return entry != entries_.end() && entry->key == key && accept(entry->choice);
+  }
+
+ private:
+  struct Entry {
+    std::string_view key;  ///< In text_.
+    TunedChoice choice;
+    int line;
+  };
+
+  static Status check_version(std::string_view text) {
+    if (text.empty()) return invalid("is empty: must be a tuning file");
+    if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+      return invalid("is in UTF-16: a tuning file must be in UTF-8");
+    }
+    TextReader line{TextReader{text}.until("\n")};
+    int version = 0;
+    if (!line.number("cohort tuning ", version) || !line.rest.empty()) {
+      return invalid("is not a tuning file: line 1 must be \"cohort tuning\" and a version");
+    }
+    if (version <= tuning_version) return {};
+    return invalid("has version ", version, ": this release reads none newer than ",
+                   tuning_version);
+  }
+
+  /// Leaves the lines that the checksum covers.
+  static Status cut_checksum(std::string_view& text) {
+    text = text.substr(0, text.find_last_not_of('\n') + 1);
+    const std::size_t last_line = text.rfind('\n') + 1;
+    TextReader line{text.substr(last_line)};
+    text = text.substr(0, last_line);
+    std::uint32_t stated = 0;
+    const auto read = [&](const char* digits) {
+      return std::from_chars(digits, digits + 8, stated, 16).ptr == digits + 8;
+    };
+    if (!line.skip("checksum ") || line.rest.size() != 8 || !read(&line.rest.front())) {
+      return invalid("is cut short or damaged: its last line must be its checksum");
+    }
+    if (stated == crc32_of(text)) return {};
+    return invalid("is edited or damaged: its checksum does not match");
+  }
+
+  [[nodiscard]] Status check_device(std::string_view text) const {
+    TextReader line{text};
+    const bool is_named = line.skip("device ");
+    const std::string_view target = line.until(" ");
+    int units = 0;
+    if (!is_named || !line.number("units=", units) || !line.rest.empty()) {
+      return invalid("line 2 must name the device and its compute units");
+    }
+    if (target == name(device().target) && units == device().compute_units) return {};
+    return invalid("is for ", target.substr(0, 32), " with ", units,
+                   " compute units: the device is ", name(device().target), " with ",
+                   device().compute_units);
+  }
+
+  bool read_choice(TextReader& line, TunedChoice& choice) const {
+    if (line.skip("halo")) {
+      choice.is_halo = true;
+      auto& extents = choice.halo_extents;
+      return line.number(" tile=", extents[0]) && line.number("x", extents[1]) &&
+             line.number("x", extents[2]) && line.number("x", extents[3]) &&
+             line.number(" waves=", choice.halo_waves) &&
+             line.number(" stages=", choice.halo_stages);
+    }
+    Config& config = choice.config;
+    config.target = device().target;
+    const auto loader = [&](std::string_view words, Loader value) {
+      config.loader = value;
+      return line.skip(words);
+    };
+    return line.number("tiled tile=", config.tile_m) && line.number("x", config.tile_n) &&
+           line.number(" waves=", config.waves_m) && line.number("x", config.waves_n) &&
+           line.number(" stages=", config.stages) &&
+           (loader(" loader=box", Loader::box) || loader(" loader=vector", Loader::vector) ||
+            loader(" loader=element", Loader::element)) &&
+           line.number(" blocks=", config.blocks_per_unit) && line.number(" merge=", choice.merge);
+  }
+
+  std::string text_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace cohort::detail
