@@ -4,16 +4,15 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <nlohmann/json.hpp>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "benchmark/fields.hpp"
+#include "cohort/core/tuning.hpp"
 #include "support/device.hpp"
 
 namespace cohort::bench {
-
-using Json = nlohmann::ordered_json;
 
 /// Leaves a case out, with this reason. Any other exception fails it.
 class Unsupported : public std::runtime_error {
@@ -48,6 +47,8 @@ struct Case {
   bool always_runs = false;
   /// The type of the dense product whose rate the floor takes: bf16 or fp8.
   std::string floor_dtype = "bf16";
+  /// What the tuner offers to each call that `make_set` plans. They need not fit.
+  std::vector<detail::TunedChoice> candidates;
 };
 
 /// The cases of one entry of the workloads file. It must not allocate on the device.

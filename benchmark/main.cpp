@@ -5,9 +5,12 @@
 #include <iostream>
 #include <map>
 #include <regex>
+#include <set>
 
 #include "benchmark/case.hpp"
 #include "benchmark/measure.hpp"
+#include "benchmark/tune.hpp"
+#include "cohort/tuning.hpp"
 #include "support/error.hpp"
 #include "support/options.hpp"
 #include "support/program.hpp"
@@ -19,6 +22,8 @@ const std::vector<support::Option> known_options{
     {"workloads", "benchmark/workloads.json", "The workloads file"},
     {"filter", "", "Only rows in whose name this regular expression is found"},
     {"config", "", "Also pin each configuration in whose name this is found, or all"},
+    {"tuning", "", "A tuning file to load first"},
+    {"tune", "0", "Time every kernel that fits each row, for tune.py"},
     {"floor", "0", "Also time the copy and the dense product that the floor rests on"},
     {"json", "0", "Also print a line of JSON as each case starts and ends"},
     {"skip", "0", "Leave out this many cases at the start, to go on after a crash"},
@@ -29,25 +34,54 @@ std::map<std::string, CasesOf>& operators() {
   return by_family;
 }
 
-Json read_workloads(const std::string& path) {
+Json parse_workloads(const std::string& path) {
   std::ifstream file(path);
-  if (!file) support::fail("-workloads = ", path, ": must be a file that can be read");
-  Json workloads;
+  const int first = file.peek();
+  if (!file) support::fail("must be a file that can be read");
+  if (first == 0xff || first == 0xfe) support::fail("must be in UTF-8, not UTF-16");
+  // Copying and printing JSON recurse, and the parser would let a second key replace the first.
+  constexpr int deepest = 16;
+  std::set<std::string> families;
+  const auto watch = [&](int depth, Json::parse_event_t event, const Json& parsed) {
+    if (depth > deepest) support::fail("must be nested at most ", deepest, " deep");
+    if (depth == 1 && event == Json::parse_event_t::key &&
+        !families.insert(parsed.get<std::string>()).second) {
+      support::fail("must have the key ", parsed, " only once");
+    }
+    return true;
+  };
   try {
-    workloads = Json::parse(file);
+    return Json::parse(file, watch);
   } catch (const Json::exception& error) {
-    support::fail("-workloads = ", path, ": must be JSON: ", error.what());
+    support::fail("must be JSON: ", error.what());
   }
-  const auto is_named = [](const Json& entry) {
-    return entry.contains("name") && entry["name"].is_string();
-  };
-  const auto is_family = [&](const Json& entries) {
-    return entries.is_array() && std::all_of(entries.begin(), entries.end(), is_named);
-  };
-  if (!workloads.is_object() || !std::all_of(workloads.begin(), workloads.end(), is_family)) {
-    support::fail("-workloads = ", path, ": must map each operator to a list of named entries");
+}
+
+void check_names(const Json& workloads) {
+  if (!workloads.is_object()) support::fail("must map each operator to a list of named entries");
+  std::set<std::string> names;
+  for (const auto& [family, entries] : workloads.items()) {
+    if (!entries.is_array()) support::fail(family, " must be a list of named entries");
+    for (std::size_t i = 0; i < entries.size(); ++i) {
+      if (!entries[i].contains("name") || !entries[i]["name"].is_string()) {
+        support::fail(family, '[', i, "] must be an object with a name, which is a string");
+      }
+      if (!names.insert(entries[i]["name"].get<std::string>()).second) {
+        support::fail("the name ", entries[i]["name"], " must be used only once");
+      }
+    }
   }
-  return workloads;
+  if (names.empty()) support::fail("must have at least one entry");
+}
+
+Json read_workloads(const std::string& path) {
+  try {
+    Json workloads = parse_workloads(path);
+    check_names(workloads);
+    return workloads;
+  } catch (const support::Error& error) {
+    support::fail("-workloads = ", path, ": ", error.what());
+  }
 }
 
 std::regex pattern_of(const std::string& key, const std::string& pattern) {
@@ -167,6 +201,22 @@ void print_help() {
             << "Google Benchmark's --benchmark_ options work too.\n";
 }
 
+std::vector<Case> rows_to_tune(const Json& workloads, const std::regex& filter) {
+  std::vector<Case> rows;
+  for (const auto& [family, entries] : workloads.items()) {
+    // It has one kernel for each problem.
+    if (family == "quant") continue;
+    for (const Json& workload : entries) {
+      for (const Case& row : cases_of(family, workload)) {
+        if (row.pinned.empty() && std::regex_search(row.row, filter)) rows.push_back(row);
+      }
+    }
+  }
+  if (rows.empty())
+    support::fail("nothing to tune: no GEMM, layer or convolution passes the filter");
+  return rows;
+}
+
 bool run(const support::Arguments& arguments) {
   const support::Options options(known_options, arguments);
   if (options.wants_help()) {
@@ -175,6 +225,10 @@ bool run(const support::Arguments& arguments) {
   }
   const Json workloads = read_workloads(options.string("workloads"));
   const std::regex filter = pattern_of("filter", options.string("filter"));
+  if (options.given("tuning")) support::check(load_tuning(options.string("tuning").c_str()));
+  if (options.flag("tune")) {
+    return tune(rows_to_tune(workloads, filter), options.integer("skip", 0, 1 << 30));
+  }
   const std::string& config = options.string("config");
   const std::regex pins = pattern_of("config", config == "all" ? "" : config);
   const auto is_wanted = [&](const Case& benchmark) {

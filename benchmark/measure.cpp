@@ -1,7 +1,6 @@
 #include "benchmark/measure.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "support/device_buffer.hpp"
@@ -17,12 +16,15 @@ int sets_for(double bytes) {
   return static_cast<int>(std::clamp(std::ceil(bytes_to_walk / std::max(bytes, 1.0)), 2.0, 24.0));
 }
 
-double median_us(const support::DeviceStream& stream, const std::function<void()>& enqueue) {
+double median_us(const support::DeviceStream& stream, const std::function<void()>& enqueue,
+                 double enough_us = std::numeric_limits<double>::infinity()) {
   // Short work is timed behind an untimed copy of itself, which hides the host's latency.
   constexpr double short_us = 1000;
   enqueue();
-  const bool is_short = stream.time_us(enqueue) < short_us;
-  std::array<double, 11> times{};
+  const double first_us = stream.time_us(enqueue);
+  if (first_us > enough_us) return first_us;
+  const bool is_short = first_us < short_us;
+  std::vector<double> times(support::is_emulator() ? 1 : 11);
   for (double& time : times) {
     if (is_short) enqueue();
     time = stream.time_us(enqueue);
@@ -33,7 +35,7 @@ double median_us(const support::DeviceStream& stream, const std::function<void()
 
 }  // namespace
 
-Measurement measure(const Case& benchmark) {
+Measurement measure(const Case& benchmark, double enough_us) {
   const int count = sets_for(benchmark.bytes);
   std::vector<std::unique_ptr<DataSet>> sets(count);
   for (int i = 0; i < count; ++i) sets[i] = benchmark.make_set(i + 1);
@@ -51,8 +53,10 @@ Measurement measure(const Case& benchmark) {
   if (const std::string wrong = sets.back()->check(); !wrong.empty()) {
     support::fail("wrong output: ", wrong);
   }
-  return {median_us(stream, [&] { graph.replay(stream); }) / count, count,
-          sets.front()->describe_plan()};
+  return {median_us(
+              stream, [&] { graph.replay(stream); }, enough_us * count) /
+              count,
+          count, sets.front()->describe_plan()};
 }
 
 double measure_copy_bandwidth() {

@@ -1,6 +1,7 @@
 // The method of timing. peers/timing.py follows the same one.
 #pragma once
 
+#include <limits>
 #include <string>
 
 #include "benchmark/case.hpp"
@@ -15,8 +16,9 @@ struct Measurement {
 };
 
 /// The median replay of a graph that walks enough data sets to exceed the L2 several times.
-/// Throws if the output is wrong.
-Measurement measure(const Case& benchmark);
+/// Throws if the output is wrong. A call slower than `enough_us` is timed by one replay.
+Measurement measure(const Case& benchmark,
+                    double enough_us = std::numeric_limits<double>::infinity());
 
 /// Bytes read and written in a second by the runtime's copy within the device.
 double measure_copy_bandwidth();

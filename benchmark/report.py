@@ -18,6 +18,7 @@ class Row:
 @dataclass
 class Report:
     commit: str
+    tuning: Path | None = None
     device: str = ""
     rows: dict[str, Row] = field(default_factory=dict)
     copy_bytes_per_second: float | None = None
@@ -86,6 +87,7 @@ class Report:
         contents = {
             "device": self.device,
             "commit": self.commit,
+            "tuning": str(self.tuning) if self.tuning else None,
             "copy_bytes_per_second": self.copy_bytes_per_second,
             "dense_flop_per_second": self.flop_per_second.get("bf16"),
             "dense_fp8_flop_per_second": self.flop_per_second.get("fp8"),
@@ -96,6 +98,8 @@ class Report:
 
     def table(self) -> str:
         lines = [f"{self.device}, commit {self.commit}"]
+        if self.tuning:
+            lines.append(f"Tuned by {self.tuning}")
         if "emulator" in self.device:
             lines.append("These times are the CPU emulator's, not a GPU's.")
         if self.copy_bytes_per_second:

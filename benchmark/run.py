@@ -27,6 +27,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--output", type=Path, default=Path("build/bench.json"))
     add("--filter", default="", help="only rows in whose name this regular expression is found")
     add("--config", default="", help="also pin each configuration that this matches, or all")
+    add("--tuning", type=Path, help="a tuning file for cohort to load")
     add("--no-peers", action="store_true", help="time cohort and the floor alone")
     add("--commit", help="what to record as the commit, where there is no git checkout to ask")
     add("--timeout", type=float, default=30, help="seconds after which a case of cohort has hung")
@@ -46,6 +47,8 @@ def cohort_records(arguments: argparse.Namespace) -> Iterator[worker.Record]:
     options = {key: getattr(arguments, key) for key in ("workloads", "filter", "config")}
     command = [str(arguments.program.resolve()), "-json=1", "-floor=1"]
     command += [f"-{key}={value}" for key, value in options.items()]
+    if arguments.tuning:
+        command.append(f"-tuning={arguments.tuning}")
     return worker.records(command, arguments.timeout)
 
 
@@ -84,7 +87,7 @@ def reason_for_no_peers(arguments: argparse.Namespace, report: Report) -> str | 
 
 def main() -> int:
     arguments = parse_arguments()
-    report = Report(arguments.commit or current_commit())
+    report = Report(arguments.commit or current_commit(), arguments.tuning)
     try:
         arguments.output.parent.mkdir(parents=True, exist_ok=True)
         # The file is written as results come, so that an interrupted run keeps them.

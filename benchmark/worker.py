@@ -8,7 +8,7 @@ import json
 import queue
 import subprocess
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import IO, Any
 
 Record = dict[str, Any]
@@ -62,7 +62,7 @@ def _run_once(command: list[str], timeout: float) -> Iterator[Record]:
             process.kill()
 
 
-def records(command: list[str], timeout: float) -> Iterator[Record]:
+def records(command: list[str], timeout: float) -> Generator[Record, None, None]:
     """Yields every result. A case that ends the program gets its identity with an "error"."""
     started = 0
     while True:

@@ -2,8 +2,10 @@
 // and pad for all axes. They may also set layout, merge and splits.
 //
 // The pinned cases are named mergeN, splitsN, CONFIG and CONFIG_mergeN.
+#include <set>
+
 #include "benchmark/case.hpp"
-#include "cohort/core/checks.hpp"
+#include "cohort/op/conv/halo/tile_shapes.hpp"
 #include "conv/reference.hpp"
 #include "support/describe.hpp"
 #include "support/error.hpp"
@@ -44,13 +46,6 @@ class ConvSet : public DataSet {
   support::DeviceBuffer workspace_;
 };
 
-int integer(const Json& value, const char* key) {
-  if (!value.is_number_integer() || value < 0 || value > detail::max_extent) {
-    support::fail(key, " = ", value, ": must be an integer from 0 to ", detail::max_extent);
-  }
-  return value.get<int>();
-}
-
 support::ElementType type_of(const std::string& dtype) {
   using enum support::ElementType;
   for (const auto type : {f16, bf16, f32}) {
@@ -67,21 +62,21 @@ ImageLayout layout_of(const std::string& word) {
 }
 
 ConvProblem problem_of(const Json& workload) {
-  const auto field = [&](const char* key) { return integer(workload.at(key), key); };
-  ConvProblem problem{.type = type_of(workload.at("dtype").get<std::string>()),
-                      .layout = layout_of(workload.value("layout", "NHWGC")),
-                      .shape = {field("N"), field("G"), field("C"), field("K")},
-                      .num_groups_to_merge = workload.contains("merge") ? field("merge") : 0,
-                      .splits = workload.contains("splits") ? field("splits") : 0};
+  const auto integer = [&](const char* key) { return integer_field(workload, key); };
+  ConvProblem problem{.type = type_of(text_field(workload, "dtype")),
+                      .layout = layout_of(text_field(workload, "layout", "NHWGC")),
+                      .shape = {integer("N"), integer("G"), integer("C"), integer("K")},
+                      .num_groups_to_merge = integer_field(workload, "merge", 0),
+                      .splits = integer_field(workload, "splits", 0)};
   if (problem.layout == ImageLayout::ngchw) problem.filter_layout = FilterLayout::gkcyx;
-  const Json& sizes = workload.at("size");
+  const Json& sizes = field(workload, "size");
   if (!sizes.is_array() || sizes.empty() || sizes.size() > 3) {
     support::fail("size = ", sizes, ": must be a list of 1 to 3 sizes");
   }
   for (std::size_t i = 0; i < sizes.size(); ++i) {
     *example::axes(problem.shape)[i + 3 - sizes.size()] = {
-        integer(sizes[i], "size"), field("filter"), field("stride"),
-        field("dilation"),         field("pad"),    field("pad")};
+        as_integer(sizes[i], "size"), integer("filter"), integer("stride"),
+        integer("dilation"),          integer("pad"),    integer("pad")};
   }
   support::check(check(problem.shape));
   return problem;
@@ -111,6 +106,25 @@ std::vector<int> merge_factors(const ConvShape& shape) {
   return factors;
 }
 
+std::vector<detail::TunedChoice> candidates_for(const ConvProblem& problem) {
+  // The built-in choice merges up to 8 groups however wide they are.
+  std::set<int> merges{1, 2, 3, 4, 5, 6, 7, 8, problem.num_groups_to_merge};
+  for (const int factor : merge_factors(problem.shape)) merges.insert(factor);
+  std::vector<detail::TunedChoice> candidates;
+  for (const Config& config : precompiled::configs(problem.call())) {
+    for (const int merge : merges) candidates.push_back({.config = config, .merge = merge});
+  }
+  for (const auto& extents : detail::halo_tile_shapes) {
+    for (int waves = 1; waves <= detail::most_halo_waves; ++waves) {
+      for (int stages = 1; stages <= detail::most_halo_stages; ++stages) {
+        candidates.push_back(
+            {.is_halo = true, .halo_extents = extents, .halo_waves = waves, .halo_stages = stages});
+      }
+    }
+  }
+  return candidates;
+}
+
 void add_cases(const std::string& workload, const ConvProblem& automatic,
                std::vector<Case>& cases) {
   const auto add = [&](const std::string& pinned, const ConvProblem& problem) {
@@ -130,6 +144,7 @@ void add_cases(const std::string& workload, const ConvProblem& automatic,
   };
 
   add("", automatic);
+  cases.back().candidates = candidates_for(automatic);
   add_merged("", automatic);
   if (automatic.direction == Direction::backward_weight) {
     ConvProblem split = automatic;

@@ -44,13 +44,13 @@ class GemmSet : public DataSet {
 };
 
 GemmMode mode_of(const Json& workload) {
-  if (workload.at("M").is_number()) return GemmMode::ragged_k;
-  if (!workload.at("N").is_number() || !workload.at("K").is_number()) return GemmMode::list;
+  if (field(workload, "M").is_number()) return GemmMode::ragged_k;
+  if (!field(workload, "N").is_number() || !field(workload, "K").is_number()) return GemmMode::list;
   return workload.contains("max_rows") ? GemmMode::masked : GemmMode::ragged_m;
 }
 
 void read_fp8(const Json& workload, GemmProblem& problem) {
-  const std::string scaling = workload.value("scaling", "none");
+  const std::string scaling = text_field(workload, "scaling", "none");
   example::Codes codes;
   if (scaling == "rowcol") {
     problem.a_scales = problem.b_scales = {Grouping::per_row};
@@ -58,7 +58,7 @@ void read_fp8(const Json& workload, GemmProblem& problem) {
     const std::map<std::string, ScaleLayout> layouts{{"row", ScaleLayout::row_major},
                                                      {"transposed", ScaleLayout::transposed},
                                                      {"padded", ScaleLayout::padded_columns}};
-    const std::string layout = workload.value("scale_layout", "row");
+    const std::string layout = text_field(workload, "scale_layout", "row");
     if (!layouts.contains(layout)) {
       support::fail("scale_layout = ", layout, ": must be row, transposed or padded");
     }
@@ -72,7 +72,7 @@ void read_fp8(const Json& workload, GemmProblem& problem) {
 }
 
 void read_kind(const Json& workload, GemmProblem& problem) {
-  const auto dtype = workload.at("dtype").get<std::string>();
+  const std::string dtype = text_field(workload, "dtype");
   if (dtype == "fp8") {
     read_fp8(workload, problem);
   } else if (dtype == "fp16" || dtype == "bf16") {
@@ -91,27 +91,24 @@ void read_kind(const Json& workload, GemmProblem& problem) {
 
 GemmProblem problem_of(const Json& workload) {
   GemmProblem problem{.mode = mode_of(workload),
-                      .kbatch = workload.value("kbatch", 1),
-                      .persistent = workload.value("persistent", true)};
+                      .kbatch = integer_field(workload, "kbatch", 1),
+                      .persistent = flag_field(workload, "persistent", true)};
   read_kind(workload, problem);
 
   const char* counted = problem.mode == GemmMode::ragged_k ? "K" : "M";
-  const std::size_t groups = workload.at(counted).size();
-  if (groups == 0) support::fail(counted, " = []: must have an entry for each group");
-  if (problem.mode == GemmMode::ragged_k && !workload.at("N").is_number()) {
-    support::fail("N = ", workload.at("N"), ": must be a number, since M is");
+  const Json& counts = field(workload, counted);
+  const std::size_t groups = counts.size();
+  if (groups == 0) support::fail(counted, " = ", counts, ": must have an entry for each group");
+  if (problem.mode == GemmMode::ragged_k && !field(workload, "N").is_number()) {
+    support::fail("N = ", field(workload, "N"), ": must be a number, since M is");
   }
   const auto size = [&](const char* key, std::size_t group) {
-    const Json& sizes = workload.at(key);
+    const Json& sizes = field(workload, key);
     if (sizes.is_array() && sizes.size() != groups) {
       support::fail(key, " has ", sizes.size(), " entries: must have as many as ", counted, ", ",
                     groups);
     }
-    const Json& value = sizes.is_array() ? sizes[group] : sizes;
-    if (!value.is_number_integer() || value < 0 || value > example::max_size) {
-      support::fail(key, " = ", value, ": must be an integer from 0 to ", example::max_size);
-    }
-    return value.get<std::int64_t>();
+    return as_integer(sizes.is_array() ? sizes[group] : sizes, key);
   };
   for (std::size_t i = 0; i < groups; ++i) {
     problem.groups.push_back({size("M", i), size("N", i), size("K", i)});
@@ -120,8 +117,10 @@ GemmProblem problem_of(const Json& workload) {
     const std::int64_t largest = problem.stored_shape(0).m;
     problem.unused_rows = size("max_rows", 0) - largest;
     if (problem.unused_rows < 0) {
-      support::fail("max_rows = ", workload.at("max_rows"), ": must be at least ", largest);
+      support::fail("max_rows = ", field(workload, "max_rows"), ": must be at least ", largest);
     }
+  } else if (!is_list(problem.mode)) {
+    problem.unused_rows = integer_field(workload, "unused_rows", 0);
   }
   return problem;
 }
@@ -145,6 +144,7 @@ std::vector<Case> cases_of(const Json& workload) {
   };
   add("");
   for (const Config& config : example::device_gemm_configs(problem.kind)) {
+    cases.front().candidates.push_back({.config = config});
     problem.config = config;
     add(support::describe(config));
   }

@@ -1,9 +1,12 @@
 // Entries have dtype (bf16 or fp8), tokens, hidden, intermediate, experts and top_k.
+#include <algorithm>
 #include <set>
+#include <span>
 
 #include "benchmark/case.hpp"
+#include "cohort/op/gemm/configs.hpp"
 #include "moe/layer.hpp"
-#include "support/error.hpp"
+#include "moe/steps.hpp"
 
 namespace cohort::bench {
 namespace {
@@ -25,14 +28,23 @@ class LayerSet : public DataSet {
   moe::Layer layer_;
 };
 
+template <class... Gemms>
+std::vector<detail::TunedChoice> candidates_for() {
+  std::vector<detail::TunedChoice> candidates;
+  for (const auto table : {std::span<const Config>(gemm_configs_for<Gemms>)...}) {
+    for (const Config& config : table) {
+      if (std::ranges::count(candidates, config, &detail::TunedChoice::config) == 0) {
+        candidates.push_back({.config = config});
+      }
+    }
+  }
+  return candidates;
+}
+
 std::vector<Case> cases_of(const Json& workload) {
-  const auto dtype = workload.at("dtype").get<std::string>();
+  const std::string dtype = text_field(workload, "dtype");
   if (dtype != "bf16" && dtype != "fp8") throw Unsupported("the layer has no form in " + dtype);
-  const auto size = [&](const char* key) {
-    const Json& value = workload.at(key);
-    if (!value.is_number_integer()) support::fail(key, " = ", value, ": must be an integer");
-    return value.get<std::int64_t>();
-  };
+  const auto size = [&](const char* key) { return integer_field(workload, key); };
   const moe::LayerShape shape{size("tokens"),  size("hidden"), size("intermediate"),
                               size("experts"), size("top_k"),  dtype == "fp8"};
   shape.check();
@@ -46,7 +58,9 @@ std::vector<Case> cases_of(const Json& workload) {
        .flop = 2 * shape.expert_weights() * shape.slots(),
        .bytes = weight_bytes + x_and_y_bytes,
        .make_set = [shape](std::uint64_t seed) { return std::make_unique<LayerSet>(shape, seed); },
-       .floor_dtype = dtype}};
+       .floor_dtype = dtype,
+       .candidates = candidates_for<moe::Bf16Up, moe::Bf16Gemm, moe::Fp8Up<fp8_e4m3>,
+                                    moe::Fp8Gemm<fp8_e4m3>>()}};
 }
 
 const Operator moe_layer("moe_layer", cases_of);

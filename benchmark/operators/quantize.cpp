@@ -3,7 +3,6 @@
 #include <map>
 
 #include "benchmark/case.hpp"
-#include "cohort/core/checks.hpp"
 #include "quant/tensors.hpp"
 #include "support/error.hpp"
 
@@ -28,7 +27,7 @@ class QuantSet : public DataSet {
 
 template <class T>
 T choice(const Json& workload, const char* key, const std::map<std::string, T>& choices) {
-  const Json& value = workload.at(key);
+  const Json& value = field(workload, key);
   const auto found = choices.find(value.is_string() ? value.get<std::string>() : value.dump());
   if (found != choices.end()) return found->second;
   std::string names;
@@ -36,21 +35,13 @@ T choice(const Json& workload, const char* key, const std::map<std::string, T>& 
   support::fail(key, " = ", value, ": must be one of", names);
 }
 
-std::int32_t extent(const Json& workload, const char* key) {
-  const Json& value = workload.at(key);
-  if (!value.is_number_integer() || value < 0 || value > detail::max_extent) {
-    support::fail(key, " = ", value, ": must be an integer from 0 to ", detail::max_extent);
-  }
-  return value.get<std::int32_t>();
-}
-
 quant::Problem problem_of(const Json& workload) {
   using quant::CodeType;
   using quant::ScaleKind;
   using support::ElementType;
   quant::Problem problem{
-      .rows = extent(workload, "rows"),
-      .cols = extent(workload, "cols"),
+      .rows = integer_field(workload, "rows"),
+      .cols = integer_field(workload, "cols"),
       .type = choice<ElementType>(
           workload, "dtype",
           {{"bf16", ElementType::bf16}, {"fp16", ElementType::f16}, {"fp32", ElementType::f32}}),
@@ -69,10 +60,10 @@ quant::Problem problem_of(const Json& workload) {
                                     {"128", Grouping::per_128},
                                     {"row", Grouping::per_row},
                                     {"block", Grouping::per_block}}),
-      .layout =
-          workload.value("transposed", false) ? ScaleLayout::transposed : ScaleLayout::row_major,
-      .gated_silu = workload.value("silu", false)};
-  if (workload.contains("live_rows")) problem.live_counts = {extent(workload, "live_rows")};
+      .layout = flag_field(workload, "transposed", false) ? ScaleLayout::transposed
+                                                          : ScaleLayout::row_major,
+      .gated_silu = flag_field(workload, "silu", false)};
+  if (workload.contains("live_rows")) problem.live_counts = {integer_field(workload, "live_rows")};
   return problem;
 }
 

@@ -1,4 +1,5 @@
 if(COHORT_BACKEND STREQUAL "emulator")
   cohort_add_script_test(benchmark run LABELS host)
+  cohort_add_script_test(benchmark tune LABELS host)
 endif()
 cohort_add_script_test(benchmark chart LABELS host)
