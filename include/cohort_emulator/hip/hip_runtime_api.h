@@ -156,3 +156,7 @@ hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* executable, hipGraph_t g
 hipError_t hipGraphLaunch(hipGraphExec_t executable, hipStream_t stream);
 hipError_t hipGraphExecDestroy(hipGraphExec_t executable);
 hipError_t hipGraphDestroy(hipGraph_t graph);
+
+#if !defined(__clang__) || __clang_major__ < 19
+#error "cohort's emulator needs Clang 19 or later"
+#endif

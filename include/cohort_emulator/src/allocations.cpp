@@ -16,10 +16,13 @@ namespace {
 constexpr std::size_t alignment = 256;
 constexpr std::size_t lazy_bytes = 64 << 20;  // From here on, pages stay untouched until used.
 
+// In place of a device's index. The host sees all memory, and every device sees the host's.
+constexpr int host = -1;
+
 // Ends as close to the upper guard as its alignment allows. The slack on both sides is poisoned.
 class Allocation {
  public:
-  explicit Allocation(std::size_t bytes) : pages_(bytes), bytes_(bytes) {
+  Allocation(std::size_t bytes, int owner) : pages_(bytes), bytes_(bytes), owner_(owner) {
     if (!pages_) return;
     begin_ = pages_.end() - round_up(bytes, alignment);
     if (bytes < lazy_bytes) {
@@ -46,6 +49,7 @@ class Allocation {
 
   std::byte* begin() const { return begin_; }
   std::size_t bytes() const { return bytes_; }
+  bool is_seen_by(int viewer) const { return viewer == owner_ || viewer == host || owner_ == host; }
 
  private:
   template <class Visit>
@@ -56,6 +60,7 @@ class Allocation {
 
   Pages pages_;
   std::size_t bytes_;
+  int owner_;
   std::byte* begin_ = nullptr;
 };
 
@@ -63,7 +68,7 @@ struct Heap {
   std::mutex mutex;
   std::map<const void*, std::unique_ptr<Allocation>> allocations;
   std::size_t used = 0;
-  std::shared_ptr<const std::vector<Range>> snapshot;  // Null when out of date.
+  std::map<int, std::shared_ptr<const std::vector<Range>>> snapshots;  // Those still up to date.
 
   std::size_t free() const { return memory_bytes() - std::min(used, memory_bytes()); }
 };
@@ -74,10 +79,42 @@ Heap& the_heap() {
   return heap;
 }
 
+std::shared_ptr<const std::vector<Range>> allocations_seen_by(int viewer) {
+  Heap& heap = the_heap();
+  const std::scoped_lock lock(heap.mutex);
+  auto& snapshot = heap.snapshots[viewer];
+  if (!snapshot) {
+    std::vector<Range> ranges;
+    ranges.reserve(heap.allocations.size());
+    for (const auto& [begin, allocation] : heap.allocations)
+      if (allocation->is_seen_by(viewer))
+        ranges.push_back({reinterpret_cast<std::uintptr_t>(begin), allocation->bytes()});
+    snapshot = std::make_shared<const std::vector<Range>>(std::move(ranges));
+  }
+  return snapshot;
+}
+
+hipError_t allocate(void** pointer, std::size_t bytes, int owner) {
+  if (pointer == nullptr) return report(hipErrorInvalidValue);
+  *pointer = nullptr;
+  if (const hipError_t error = forbid_during_capture()) return error;
+  if (bytes == 0) return hipSuccess;
+  Heap& heap = the_heap();
+  const std::scoped_lock lock(heap.mutex);
+  if (bytes > heap.free() || bytes > PTRDIFF_MAX) return report(hipErrorOutOfMemory);
+  auto allocation = std::make_unique<Allocation>(bytes, owner);
+  if (allocation->begin() == nullptr) return report(hipErrorOutOfMemory);
+  *pointer = allocation->begin();
+  heap.allocations.emplace(*pointer, std::move(allocation));
+  heap.used += bytes;
+  heap.snapshots.clear();
+  return hipSuccess;
+}
+
 // Memory on the device must be in one allocation; other memory must not run out of one.
 bool is_valid(const void* pointer, std::size_t bytes, bool on_device) {
   const auto address = reinterpret_cast<std::uintptr_t>(pointer);
-  const auto ranges = live_allocations();
+  const auto ranges = allocations_seen_by(host);
   const Range* range = nearest(*ranges, address);
   return range != nullptr ? range->holds(address, bytes) : !on_device && pointer != nullptr;
 }
@@ -107,16 +144,7 @@ void fill(std::byte* to, int value, std::size_t bytes) {
 }  // namespace
 
 std::shared_ptr<const std::vector<Range>> live_allocations() {
-  Heap& heap = the_heap();
-  const std::scoped_lock lock(heap.mutex);
-  if (!heap.snapshot) {
-    std::vector<Range> ranges;
-    ranges.reserve(heap.allocations.size());
-    for (const auto& [begin, allocation] : heap.allocations)
-      ranges.push_back({reinterpret_cast<std::uintptr_t>(begin), allocation->bytes()});
-    heap.snapshot = std::make_shared<const std::vector<Range>>(std::move(ranges));
-  }
-  return heap.snapshot;
+  return allocations_seen_by(current_device());
 }
 
 const Range* nearest(const std::vector<Range>& ranges, std::uintptr_t address) {
@@ -131,20 +159,7 @@ const Range* nearest(const std::vector<Range>& ranges, std::uintptr_t address) {
 namespace emu = cohort::emulator::detail;
 
 hipError_t hipMalloc(void** pointer, std::size_t bytes) {
-  if (pointer == nullptr) return emu::report(hipErrorInvalidValue);
-  *pointer = nullptr;
-  if (const hipError_t error = emu::forbid_during_capture()) return error;
-  if (bytes == 0) return hipSuccess;
-  emu::Heap& heap = emu::the_heap();
-  const std::scoped_lock lock(heap.mutex);
-  if (bytes > heap.free() || bytes > PTRDIFF_MAX) return emu::report(hipErrorOutOfMemory);
-  auto allocation = std::make_unique<emu::Allocation>(bytes);
-  if (allocation->begin() == nullptr) return emu::report(hipErrorOutOfMemory);
-  *pointer = allocation->begin();
-  heap.allocations.emplace(*pointer, std::move(allocation));
-  heap.used += bytes;
-  heap.snapshot.reset();
-  return hipSuccess;
+  return emu::allocate(pointer, bytes, emu::current_device());
 }
 
 hipError_t hipFree(void* pointer) {
@@ -156,12 +171,12 @@ hipError_t hipFree(void* pointer) {
   if (entry == heap.allocations.end()) return emu::report(hipErrorInvalidValue);
   heap.used -= entry->second->bytes();
   heap.allocations.erase(entry);
-  heap.snapshot.reset();
+  heap.snapshots.clear();
   return hipSuccess;
 }
 
 hipError_t hipHostMalloc(void** pointer, std::size_t bytes, unsigned /*flags*/) {
-  return hipMalloc(pointer, bytes);
+  return emu::allocate(pointer, bytes, emu::host);
 }
 
 hipError_t hipHostFree(void* pointer) { return hipFree(pointer); }

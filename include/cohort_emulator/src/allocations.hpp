@@ -16,7 +16,8 @@ struct Range {
   }
 };
 
-// Sorted by address, and unchanged by later calls, so that a kernel needs no lock.
+// Those of the current device and of the host. Sorted by address, and unchanged by later calls, so
+// that a kernel needs no lock.
 std::shared_ptr<const std::vector<Range>> live_allocations();
 
 // The allocation that holds the address or has it in a guard, or null.

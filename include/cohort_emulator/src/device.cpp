@@ -3,10 +3,12 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <charconv>
 #include <cstdio>
 #include <cstdlib>
+#include <deque>
 #include <string_view>
 #include <utility>
 
@@ -21,7 +23,50 @@ constexpr Chip chips[] = {
 };
 
 constinit thread_local hipError_t last_error = hipSuccess;
-constinit std::atomic<int> unit_count = 8;
+constinit thread_local int selected_device = 0;
+
+constexpr int default_compute_units = 8;
+
+struct DeviceModel {
+  std::atomic<int> compute_units = default_compute_units;
+  std::string other_architecture;  // Empty if the device is of the emulated target.
+};
+
+void parse_device(std::string_view text, DeviceModel& device) {
+  if (text.starts_with("gfx")) {
+    device.other_architecture = text;
+    return;
+  }
+  int units = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), units);
+  if (error != std::errc{} || end != text.data() + text.size() || units < 1)
+    fail(
+        "COHORT_EMULATOR_DEVICES has the entry '%s'; each must be a positive number of compute "
+        "units, or an architecture such as gfx90a",
+        std::string(text).c_str());
+  device.compute_units = units;
+}
+
+std::deque<DeviceModel> devices_from_environment() {
+  std::deque<DeviceModel> models(1);
+  const char* variable = std::getenv("COHORT_EMULATOR_DEVICES");
+  if (variable == nullptr) return models;
+  for (std::string_view rest = variable;; models.emplace_back()) {
+    rest.remove_prefix(std::min(rest.find_first_not_of(' '), rest.size()));
+    const std::size_t comma = rest.find(',');
+    parse_device(rest.substr(0, comma), models.back());
+    if (comma == std::string_view::npos) return models;
+    rest.remove_prefix(comma + 1);
+  }
+}
+
+// Never destroyed, because a static object's destructor may still use its device.
+std::deque<DeviceModel>& devices() {
+  static auto& models = *new std::deque<DeviceModel>(devices_from_environment());
+  return models;
+}
+
+bool exists(int device) { return device >= 0 && device < std::ssize(devices()); }
 
 std::uint64_t seed_from_environment() {
   const char* variable = std::getenv("COHORT_EMULATOR_SEED");
@@ -92,6 +137,13 @@ void require_target(unsigned targets, const char* instruction) {
   if (!target_in(targets)) fail("%s does not exist on %s", instruction, chip.name);
 }
 
+int current_device() { return selected_device; }
+
+bool runs_kernels(int device) {
+  const std::string& other = devices()[device].other_architecture;
+  return other.empty() || other == chip.name;
+}
+
 hipError_t report(hipError_t error) {
   if (error != hipSuccess) last_error = error;
   return error;
@@ -104,9 +156,9 @@ std::uint64_t seed() { return detail::seed_setting(); }
 
 void set_compute_units(int count) {
   if (count < 1) detail::fail("set_compute_units(%d): the count must be positive", count);
-  detail::unit_count = count;
+  detail::devices()[detail::selected_device].compute_units = count;
 }
-int compute_units() { return detail::unit_count; }
+int compute_units() { return detail::devices()[detail::selected_device].compute_units; }
 
 void set_memory_bytes(std::size_t bytes) { detail::memory_setting() = bytes; }
 std::size_t memory_bytes() { return detail::memory_setting(); }
@@ -122,23 +174,26 @@ const char* hipGetErrorString(hipError_t error) { return emu::describe(error).me
 
 hipError_t hipGetDeviceCount(int* count) {
   if (count == nullptr) return emu::report(hipErrorInvalidValue);
-  *count = 1;
+  *count = static_cast<int>(emu::devices().size());
   return hipSuccess;
 }
 
 hipError_t hipGetDevice(int* device) {
   if (device == nullptr) return emu::report(hipErrorInvalidValue);
-  *device = 0;
+  *device = emu::selected_device;
   return hipSuccess;
 }
 
 hipError_t hipSetDevice(int device) {
-  return emu::report(device == 0 ? hipSuccess : hipErrorInvalidDevice);
+  if (!emu::exists(device)) return emu::report(hipErrorInvalidDevice);
+  emu::selected_device = device;
+  return hipSuccess;
 }
 
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device) {
   if (properties == nullptr) return emu::report(hipErrorInvalidValue);
-  if (device != 0) return emu::report(hipErrorInvalidDevice);
+  if (!emu::exists(device)) return emu::report(hipErrorInvalidDevice);
+  const emu::DeviceModel& model = emu::devices()[device];
   const emu::Chip& chip = emu::chip;
   *properties = {.name = {},
                  .gcnArchName = {},
@@ -147,12 +202,13 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device) {
                  .maxSharedMemoryPerMultiProcessor = chip.lds_bytes,
                  .warpSize = chip.wave_size,
                  .maxThreadsPerBlock = emu::max_threads,
-                 .multiProcessorCount = cohort::emulator::compute_units(),
+                 .multiProcessorCount = model.compute_units,
                  .l2CacheSize = 4 << 20,
                  .major = chip.major,
                  .minor = chip.minor};
-  std::snprintf(properties->name, sizeof properties->name, "CPU emulator of %s", chip.name);
-  std::snprintf(properties->gcnArchName, sizeof properties->gcnArchName, "%s%s", chip.name,
+  const char* name = emu::runs_kernels(device) ? chip.name : model.other_architecture.c_str();
+  std::snprintf(properties->name, sizeof properties->name, "CPU emulator of %s", name);
+  std::snprintf(properties->gcnArchName, sizeof properties->gcnArchName, "%s%s", name,
                 chip.features);
   return hipSuccess;
 }

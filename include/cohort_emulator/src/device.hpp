@@ -35,6 +35,11 @@ inline bool target_in(unsigned targets) {
   return (targets >> static_cast<int>(chip.target) & 1) != 0;
 }
 
+// The calling thread's, as hipSetDevice chose it.
+int current_device();
+// False for a device of another architecture, which has no code for the program's kernels.
+bool runs_kernels(int device);
+
 // Remembers an error for hipGetLastError and returns it.
 hipError_t report(hipError_t error);
 

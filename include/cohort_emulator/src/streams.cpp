@@ -35,6 +35,7 @@ namespace emu = cohort::emulator::detail;
 
 struct ihipStream_t {
   bool blocking = true;
+  int device = emu::current_device();
   std::shared_ptr<emu::Capture> capture = nullptr;
 };
 
@@ -88,17 +89,24 @@ hipError_t destroy(T* handle) {
   return report(live<T>().erase(handle) != 0 ? hipSuccess : hipErrorInvalidHandle);
 }
 
-// The null stream waits for every blocking stream, which a capture cannot express.
+// The null stream waits for every blocking stream of its device, which a capture cannot express.
 hipError_t check_stream(hipStream_t stream) {
   if (stream != nullptr)
     return report(live<ihipStream_t>().contains(stream) ? hipSuccess : hipErrorInvalidHandle);
   for (const auto& [other, owner] : live<ihipStream_t>())
-    if (other->blocking && other->capture)
+    if (other->blocking && other->capture && other->device == current_device())
       return other->capture->spoil(hipErrorStreamCaptureImplicit);
   return hipSuccess;
 }
 
 bool is_capturing(hipStream_t stream) { return stream != nullptr && stream->capture; }
+
+// A launch is planned for the current device, so it may not go to a stream of another.
+hipError_t check_device(hipStream_t stream) {
+  if (!runs_kernels(current_device())) return hipErrorInvalidDevice;
+  const auto owner = find(stream);
+  return owner && owner->device != current_device() ? hipErrorInvalidHandle : hipSuccess;
+}
 
 hipError_t check_launch(const Launch& launch) {
   const dim3 block = launch.block;
@@ -144,16 +152,21 @@ hipError_t forbid_during_capture() {
 }
 
 void submit(const Launch& launch, hipStream_t stream) {
+  if (report(check_device(stream)) != hipSuccess) return;
   if (report(check_launch(launch)) != hipSuccess) return;
   struct alignas(256) Chunk {
     std::byte bytes[256];
   };
   std::vector<Chunk> arguments(round_up(launch.closure_bytes, sizeof(Chunk)) / sizeof(Chunk));
   std::memcpy(arguments.data(), launch.closure, launch.closure_bytes);
-  enqueue(stream, [launch, arguments = std::move(arguments)] {
+  enqueue(stream, [launch, arguments = std::move(arguments), device = current_device()] {
     Launch copy = launch;
     copy.closure = arguments.data();
+    // A graph may be replayed while another device is current.
+    const int callers_device = current_device();
+    hipSetDevice(device);
     run_kernel(copy);
+    hipSetDevice(callers_device);
   });
 }
 
