@@ -2,10 +2,13 @@
 set(COHORT_EMULATED_TARGET gfx942 CACHE STRING "The emulated target: gfx942, gfx950 or gfx1250")
 
 include(${CMAKE_CURRENT_LIST_DIR}/rocprim.cmake)
-include(${PROJECT_SOURCE_DIR}/cmake/emulator.cmake)
+include(${PROJECT_SOURCE_DIR}/cmake/emulator/library.cmake)
 
-string(TOUPPER COHORT_EMULATE_${COHORT_EMULATED_TARGET} cohort_emulate_definition)
-target_compile_definitions(cohort_emulator INTERFACE ${cohort_emulate_definition})
+cohort_find_boost_context()
+if(NOT TARGET Boost::context)
+  message(FATAL_ERROR "Found no Boost.Context 1.74 or later; `./dev build PRESET` installs it")
+endif()
+cohort_add_emulator_library(${PROJECT_SOURCE_DIR}/include/cohort_emulator)
 
 set(cohort_hip_language CXX)
 cohort_targets_definition(cohort_hip_definitions ${COHORT_EMULATED_TARGET})
