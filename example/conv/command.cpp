@@ -1,13 +1,13 @@
 #include "conv/command.hpp"
 
 #include <algorithm>
-#include <filesystem>
+#include <iterator>
 #include <sstream>
 #include <utility>
 
 #include "conv/flags.hpp"
 #include "support/error.hpp"
-#include "support/options.hpp"
+#include "support/pasted_line.hpp"
 
 namespace cohort::example {
 namespace {
@@ -19,21 +19,15 @@ using support::fail;
 Arguments split_at_blanks(const Arguments& arguments) {
   Arguments words;
   for (const std::string& argument : arguments) {
-    std::istringstream pieces(argument);
-    for (std::string word; pieces >> word;) {
-      if (word != "\\") words.push_back(word);
+    if (argument.starts_with('-')) {
+      words.push_back(argument);
+      continue;
     }
+    std::istringstream pieces(argument);
+    std::ranges::copy(support::pasted_words({std::istream_iterator<std::string>(pieces), {}}),
+                      std::back_inserter(words));
   }
   return words;
-}
-
-/// Drops the pasted program's path, and whatever a log or a prompt put before it.
-void drop_program(Arguments& words) {
-  const auto program = std::ranges::find_if(words, [](const std::string& word) {
-    const std::string stem = lower_case(std::filesystem::path(word).stem().string());
-    return stem == "miopendriver" || stem == "ckprofiler" || stem == "cutlass_profiler";
-  });
-  if (program != words.end()) words.erase(words.begin(), program + 1);
 }
 
 ConvCommand read_line(const Arguments& words) {
@@ -92,7 +86,7 @@ ConvCommand read_command(const Arguments& arguments) {
   Arguments words = support::pasted_words(arguments);
   const Flags own({{"merge", "", "0"}, {"splits", "", "0"}, {"config"}, {"load"}, {"dump"}}, words);
   words = split_at_blanks(words);
-  drop_program(words);
+  support::drop_program(words);
   ConvCommand command = read_line(words);
   command.problem.num_groups_to_merge = static_cast<int>(own.integer("merge", 0));
   if (own.given("splits")) command.problem.splits = static_cast<int>(own.integer("splits", 0));

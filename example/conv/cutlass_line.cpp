@@ -4,6 +4,7 @@
 #include "conv/command.hpp"
 #include "conv/flags.hpp"
 #include "support/error.hpp"
+#include "support/pasted_line.hpp"
 
 namespace cohort::example {
 namespace {
@@ -40,7 +41,7 @@ std::vector<Flag> known_flags() {
 /// From a value such as "f16:nhwc".
 std::optional<ElementType> read_type(const Flags& flags, const std::string& tensor) {
   if (!flags.given(tensor)) return {};
-  const std::string value = lower_case(flags.string(tensor));
+  const std::string value = support::lower_case(flags.string(tensor));
   for (const auto& [word, type] : {std::pair{"f16", ElementType::f16},
                                    {"bf16", ElementType::bf16},
                                    {"f32", ElementType::f32}}) {

@@ -1,18 +1,12 @@
 #include "conv/flags.hpp"
 
-#include <algorithm>
-#include <cctype>
-
 #include "support/error.hpp"
 #include "support/options.hpp"
+#include "support/pasted_line.hpp"
 
 namespace cohort::example {
 
-std::string lower_case(std::string_view word) {
-  std::string lower(word);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower;
-}
+using support::lower_case;
 
 Flags::Flags(std::vector<Flag> known, support::Arguments& words) {
   std::map<std::string, std::string> names_by_spelling;

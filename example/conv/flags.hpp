@@ -52,6 +52,4 @@ class Flags {
   std::map<std::string, std::pair<std::string, std::string>> typed_;
 };
 
-std::string lower_case(std::string_view word);
-
 }  // namespace cohort::example

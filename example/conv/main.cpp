@@ -9,7 +9,7 @@
 #include "support/describe.hpp"
 #include "support/device.hpp"
 #include "support/error.hpp"
-#include "support/options.hpp"
+#include "support/pasted_line.hpp"
 
 namespace cohort::example {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <cctype>
 #include <fstream>
+#include <iomanip>
 #include <limits>
 #include <optional>
 #include <string>
@@ -20,6 +20,8 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr std::size_t longest_header = 1 << 20;
+/// As in NumPy.
+constexpr std::size_t most_axes = 64;
 
 struct Header {
   std::string descr;
@@ -94,6 +96,7 @@ class HeaderParser {
     Shape shape;
     expect("(");
     while (!accept(")")) {
+      if (shape.size() == most_axes) fail("the shape must have at most ", most_axes, " axes");
       shape.push_back(parse_integer(take_until(",)L"), 0, std::numeric_limits<std::int64_t>::max(),
                                     text("shape[", shape.size(), "]")));
       accept("L");  // Python 2's long integers
@@ -124,7 +127,8 @@ ElementType type_of(std::string_view descr) {
   if (code == "f2") return ElementType::f16;
   if (code == "f4") return ElementType::f32;
   if (code == "f8") return ElementType::f64;
-  fail("the type is '", descr, "': must be float16, float32 or float64");
+  fail("the type is '", descr, "': must be float16, float32 or float64",
+       code == "V2" ? "; save bfloat16 as float32" : "");
 }
 
 std::vector<double> to_c_order(const std::vector<double>& values, const Shape& shape) {
@@ -153,17 +157,18 @@ class Reader {
     header_ = HeaderParser(take(header_length())).parse();
     type_ = type_of(header_.descr);
     const double bytes = element_count(header_.shape) * static_cast<double>(size_of(type_));
-    if (bytes > static_cast<double>(unread_)) {
-      fail("the file is truncated: shape ", shape_text(header_.shape), " needs ", bytes,
+    // Too many bytes may mean that line ends were converted, which shifts every value.
+    if (bytes != static_cast<double>(unread_)) {
+      fail(bytes > static_cast<double>(unread_) ? "the file is truncated" : "the file is too long",
+           ": shape ", shape_text(header_.shape), " needs ", std::setprecision(16), bytes,
            " bytes of data, and there are ", unread_);
     }
-    data_bytes_ = static_cast<std::size_t>(bytes);
   }
 
   [[nodiscard]] const Shape& shape() const { return header_.shape; }
 
   std::vector<double> values() {
-    std::string data = take(data_bytes_);
+    std::string data = take(unread_);
     if (header_.descr.starts_with('>')) {
       const auto size = static_cast<std::ptrdiff_t>(size_of(type_));
       for (auto at = data.begin(); at != data.end(); at += size) std::reverse(at, at + size);
@@ -183,9 +188,12 @@ class Reader {
   }
 
   std::size_t header_length() {
-    if (unread_ < magic.size() || take(magic.size()) != magic) {
-      fail("not a .npy file: must start as numpy.save writes it");
+    const std::string start = take(std::min<std::uintmax_t>(magic.size(), unread_));
+    if (start.empty()) fail("the file is empty");
+    if (start.starts_with("PK")) {
+      fail("a zip archive, as from numpy.savez or torch.save: must be one array from numpy.save");
     }
+    if (!magic.starts_with(start)) fail("not a .npy file: must start as numpy.save writes it");
     const int version = static_cast<unsigned char>(take(2)[0]);
     if (version < 1 || version > 3) fail("the format version is ", version, ": must be 1, 2 or 3");
     const std::string digits = take(version == 1 ? 2 : 4);
@@ -203,7 +211,6 @@ class Reader {
   std::uintmax_t unread_ = 0;
   Header header_;
   ElementType type_{};
-  std::size_t data_bytes_ = 0;
 };
 
 template <class Action>

@@ -1,108 +1,14 @@
 #include "support/options.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <iomanip>
 #include <memory>
 
 #include "support/error.hpp"
+#include "support/pasted_line.hpp"
 
 namespace cohort::support {
-namespace {
-
-constexpr std::string_view blanks = " \t\r\n";
-
-bool is_blank(char c) { return blanks.find(c) != std::string_view::npos; }
-bool is_quote(char c) { return c == '"' || c == '\''; }
-
-std::string_view trimmed(std::string_view word) {
-  while (!word.empty() && is_blank(word.front())) word.remove_prefix(1);
-  while (!word.empty() && is_blank(word.back())) word.remove_suffix(1);
-  return word;
-}
-
-std::string_view unquoted(std::string_view word) {
-  const bool quoted = word.size() >= 2 && is_quote(word.front()) && word.back() == word.front();
-  return quoted ? word.substr(1, word.size() - 2) : word;
-}
-
-/// Web pages and word processors substitute these for quotes and spaces.
-std::string without_typography(std::string word) {
-  for (const auto& [fancy, plain] : std::initializer_list<std::pair<std::string_view, const char*>>{
-           {"\u201c", "\""}, {"\u201d", "\""}, {"\u2018", "'"}, {"\u2019", "'"}, {"\u00a0", " "}}) {
-    for (auto at = word.find(fancy); at != std::string::npos; at = word.find(fancy, at)) {
-      word.replace(at, fancy.size(), plain);
-    }
-  }
-  return word;
-}
-
-/// A negative number is not a key.
-bool starts_with_key(std::string_view word) {
-  return word.size() >= 2 && word[0] == '-' && !is_blank(word[1]) &&
-         std::isdigit(static_cast<unsigned char>(word[1])) == 0;
-}
-
-/// A path with a space in it is one word; a space before a key shows that there are several.
-bool holds_several_words(std::string_view argument) {
-  for (std::size_t i = 0; i < argument.size(); ++i) {
-    if (is_blank(argument[i]) && starts_with_key(argument.substr(i + 1))) return true;
-  }
-  return false;
-}
-
-void split_like_a_shell(std::string_view line, Arguments& words) {
-  char open_quote = 0;
-  words.emplace_back();
-  for (const char c : line) {
-    if (open_quote != 0 ? c == open_quote : is_quote(c)) {
-      open_quote = open_quote != 0 ? '\0' : c;
-    } else if (open_quote == 0 && is_blank(c)) {
-      words.emplace_back();
-    } else {
-      words.back() += c;
-    }
-  }
-}
-
-std::string with_value_unquoted(std::string_view word) {
-  const std::size_t value = word.find('=') + 1;  // 0 if there is no key
-  return text(word.substr(0, value), unquoted(word.substr(value)));
-}
-
-bool equal_ignoring_case(std::string_view a, std::string_view b) {
-  const auto lower = [](unsigned char c) { return std::tolower(c); };
-  return std::ranges::equal(a, b, {}, lower, lower);
-}
-
-}  // namespace
-
-Arguments pasted_words(const Arguments& arguments) {
-  Arguments pieces;
-  for (const std::string& argument : arguments) {
-    const std::string plain = without_typography(argument);
-    const std::string_view bare = unquoted(trimmed(plain));
-    if (holds_several_words(bare)) {
-      split_like_a_shell(bare, pieces);
-    } else {
-      pieces.emplace_back(bare);
-    }
-  }
-  Arguments words;
-  for (const std::string& piece : pieces) {
-    if (piece.empty() || piece == "\\") continue;
-    const bool continues_list = !words.empty() && !starts_with_key(piece) &&
-                                (words.back().back() == ',' || piece[0] == ',');
-    if (continues_list) {
-      words.back() += piece;
-    } else {
-      words.push_back(piece);
-    }
-  }
-  for (std::string& word : words) word = with_value_unquoted(word);
-  return words;
-}
 
 std::int64_t parse_integer(std::string_view word, std::int64_t least, std::int64_t most,
                            std::string_view what) {
@@ -118,11 +24,9 @@ std::int64_t parse_integer(std::string_view word, std::int64_t least, std::int64
 }
 
 Options::Options(std::vector<Option> known, const Arguments& arguments) : known_(std::move(known)) {
-  const Arguments words = pasted_words(arguments);
-  const bool leads_with_program = !words.empty() && !words[0].starts_with('-') &&
-                                  words[0].find('=') == std::string::npos &&
-                                  (words.size() > 1 || words[0].find('/') != std::string::npos);
-  for (std::size_t i = leads_with_program ? 1 : 0; i < words.size(); ++i) take(words[i]);
+  Arguments words = pasted_words(arguments);
+  drop_program(words);
+  for (const std::string& word : words) take(word);
 }
 
 void Options::take(const std::string& word) {
@@ -180,7 +84,11 @@ std::vector<std::int64_t> Options::integers(const std::string& key, std::int64_t
   for (std::string_view rest = trimmed(string(key)); !rest.empty();) {
     const std::size_t comma = std::min(rest.find(','), rest.size());
     const std::string what = text('-', key, '[', values.size(), ']');
-    values.push_back(parse_integer(rest.substr(0, comma), least, most, what));
+    const std::string_view entry = rest.substr(0, comma);
+    if (!values.empty() && entry.size() == 3 && entry[0] == '0') {
+      fail(what, " = ", entry, ": must not start with 0; commas part the entries, not thousands");
+    }
+    values.push_back(parse_integer(entry, least, most, what));
     rest.remove_prefix(std::min(comma + 1, rest.size()));
   }
   return values;
@@ -190,7 +98,7 @@ std::size_t Options::index_of_choice(const std::string& key,
                                      const std::vector<std::string_view>& names) const {
   std::string allowed;
   for (std::size_t i = 0; i < names.size(); ++i) {
-    if (equal_ignoring_case(names[i], trimmed(string(key)))) return i;
+    if (lower_case(names[i]) == lower_case(trimmed(string(key)))) return i;
     allowed += text(i == 0 ? "" : ", ", names[i]);
   }
   fail('-', key, " = ", string(key), ": must be one of ", allowed);

@@ -13,10 +13,6 @@
 
 namespace cohort::support {
 
-/// Undoes what pasting does to a command line: splits one that came as a single argument, and
-/// removes quotes, line continuations, carriage returns and spaces around commas.
-Arguments pasted_words(const Arguments& arguments);
-
 /// `what` names the argument in the Error, as in "-kbatch".
 std::int64_t parse_integer(std::string_view word, std::int64_t least, std::int64_t most,
                            std::string_view what);

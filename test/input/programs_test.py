@@ -1,0 +1,157 @@
+"""Files and command lines as people have them, through each program that reads them."""
+
+import io
+import itertools
+import os
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+import numpy as np
+
+PROGRAMS = Path(os.environ["COHORT_PROGRAMS"])
+GEMM = "cohort_grouped_gemm"
+QUANT = "cohort_quant"
+CONV = "cohort_conv"
+SMALL_GEMM = "-Ms=5,9 -Ns=8,24 -Ks=16,40"
+
+# The arguments that load the folder `in` and dump to `out`, and the files with their shapes.
+READERS = {
+    GEMM: ("-load=in -dump=out", {"a0": (3, 5), "b0": (5, 2)}),
+    QUANT: ("-load=in -dump=out -prec=fp16", {"x": (2, 3, 4)}),
+    CONV: (
+        "convfp16 -F 1 -I NHWC -f NHWC -O NHWC --load in --dump out",
+        {"x": (1, 2, 3, 4), "w": (3, 2, 2, 1)},
+    ),
+}
+
+
+def npy_bytes(array, version=(1, 0)):
+    file = io.BytesIO()
+    np.lib.format.write_array(file, array, version)
+    return file.getvalue()
+
+
+def header_alone(shape, descr="<f8"):
+    file = io.BytesIO()
+    np.lib.format.write_array_header_1_0(
+        file, {"descr": descr, "fortran_order": False, "shape": shape}
+    )
+    return file.getvalue()
+
+
+def setUpModule():
+    probe = subprocess.run([PROGRAMS / QUANT, "-rows=0"], capture_output=True, check=False)
+    if b"no GPU found" in probe.stderr:
+        raise unittest.SkipTest("there is no device")
+
+
+class InputTest(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        (self.folder / "in").mkdir()
+
+    def call(self, program, *arguments, status=0):
+        command = [PROGRAMS / program, *arguments]
+        result = subprocess.run(
+            command, cwd=self.folder, capture_output=True, text=True, check=False
+        )
+        self.assertEqual(result.returncode, status, f"{command}\n{result.stdout}{result.stderr}")
+        if status == 2:
+            self.assertRegex(result.stderr, r"\Aerror: .+\n\Z")
+            return result.stderr
+        return [line for line in result.stdout.splitlines() if "Perf:" not in line]
+
+
+class Files(InputTest):
+    def test_every_type_order_and_version_gives_the_same_values(self):
+        random = np.random.default_rng(1)
+        forms = itertools.product("<>", ("f2", "f4", "f8"), "CF", ((1, 0), (2, 0), (3, 0)))
+        # The programs share the reader, so they take the forms in turn.
+        for (endian, kind, order, version), program in zip(
+            forms, itertools.cycle([*READERS, GEMM])
+        ):
+            line, shapes = READERS[program]
+            given = {name: random.normal(size=shape).astype("f2") for name, shape in shapes.items()}
+            for name, array in given.items():
+                stored = np.array(array, dtype=endian + kind, order=order)
+                (self.folder / "in" / f"{name}.npy").write_bytes(npy_bytes(stored, version))
+            with self.subTest(program=program, type=endian + kind, order=order, version=version):
+                self.call(program, *line.split())
+                for name, array in given.items():
+                    np.testing.assert_array_equal(np.load(self.folder / f"out/{name}.npy"), array)
+
+    def test_a_file_that_cannot_be_used_is_refused_with_the_cause(self):
+        good = npy_bytes(np.ones((4, 4)))
+        archive = io.BytesIO()
+        np.savez(archive, x=np.ones(3))
+        for contents, cause in (
+            (b"", "the file is empty"),
+            (good[:4], "it ends inside the header"),
+            (good[:40], "it ends inside the header"),
+            (good[:-1], "truncated: shape (4, 4) needs 128 bytes of data, and there are 127"),
+            (good.replace(b"\n", b"\r\n"), "too long: shape (4, 4) needs 128 bytes"),
+            (header_alone((1 << 20, 1 << 20)), "truncated: shape (1048576, 1048576)"),
+            (header_alone((1 << 62, 4)), "truncated"),
+            (header_alone((1,) * 65) + bytes(8), "at most 64 axes"),
+            (header_alone((0, 1 << 40)), "1099511627776"),
+            (b"\x93NUMPY\x02\x00\xff\xff\xff\xff", "the header claims 4294967295 bytes"),
+            (good.replace(b"NUMPY\x01", b"NUMPY\x04"), "the format version is 4"),
+            (header_alone((1, 1), "<V2") + bytes(2), "save bfloat16 as float32"),
+            (npy_bytes(np.ones((2, 2), "c8")), "the type is '<c8'"),
+            (archive.getvalue(), "a zip archive"),
+            (b"1.0,2.0\r\n", "not a .npy file"),
+        ):
+            for program, (line, shapes) in READERS.items():
+                for name in shapes:
+                    (self.folder / "in" / f"{name}.npy").write_bytes(contents)
+                with self.subTest(program=program, cause=cause):
+                    message = self.call(program, *line.split(), status=2)
+                    self.assertIn(cause, message)
+                    self.assertIn(f"in/{next(iter(shapes))}.npy", message)
+                    self.assertFalse((self.folder / "out").exists())
+
+
+class Lines(InputTest):
+    def test_each_program_takes_a_pasted_line(self):
+        for program, line in (
+            (GEMM, SMALL_GEMM),
+            ("cohort_grouped_gemm_preshuffle", SMALL_GEMM),
+            ("cohort_grouped_gemm_multi_d", SMALL_GEMM),
+            ("cohort_quant_grouped_gemm", SMALL_GEMM),
+            (QUANT, "-rows=4 -cols=128 -experts=2 -live_rows=1,2"),
+            ("cohort_moe_layer", "-tokens=5 -hidden=48 -intermediate=24 -prec=bf16 -replays=1"),
+            (CONV, "convfp16 -n 1 -c 8 -k 8 -H 5 -W 5 -F 1 -I NHWC -f NHWC -O NHWC"),
+            (CONV, "grouped_conv_bwd_data 1 1 1 2 0 1 1 2 3 4 5 3 9 1 1 0 0"),
+            (CONV, "--conv_kind=fprop --h=5 --w=5 --c=8 --k=8"),
+        ):
+            words = [f'"{word}"'.replace(",", ", ") for word in line.split()]
+            pasted = f"\ufeff$ ./bin/{program} " + " \\\r\n  ".join(words) + "\r\n"
+            expected = self.call(program, *line.split())
+            with self.subTest(program=program, line=line):
+                self.assertEqual(self.call(program, pasted), expected)
+                self.assertEqual(self.call(program, *pasted.split()), expected)
+
+    def test_a_path_keeps_its_spaces_and_marks(self):
+        for name in ("a b", "Bob's", "Bob\u2019s", "2020\u201321", "run - copy", "k=1,2"):
+            for arguments in ([f"-dump={name}", "-rows=1"], [f'-dump="{name}" -rows=1']):
+                self.call(QUANT, *arguments)
+                (self.folder / name / "x.npy").unlink()
+
+    def test_a_value_is_not_taken_for_a_program(self):
+        line = "--conv_kind=fprop --h=5 --w=5 --c=8 --k=8"
+        found = self.call(CONV, *line.split(), "--output=my runs/cutlass_profiler.csv", "--n=1")
+        self.assertEqual(found, self.call(CONV, *line.split()))
+
+    def test_what_could_be_misread_is_refused(self):
+        for program, arguments, cause in (
+            (QUANT, ["data/x.npy"], "argument 'data/x.npy'"),
+            (QUANT, ["./in", "-group=32"], "argument './in'"),
+            (GEMM, ["bf16", *SMALL_GEMM.split()], "argument 'bf16'"),
+            (GEMM, ["-mode=ragged_m -Ms=1,024 -Ns=8 -Ks=8"], "-Ms[1] = 024"),
+            (GEMM, [f'-dump="out {SMALL_GEMM}'], 'the quote " must be closed'),
+            (CONV, ["conv -n 1\n./MIOpenDriver conv -n 2"], "unknown argument './MIOpenDriver'"),
+        ):
+            with self.subTest(arguments):
+                self.assertIn(cause, self.call(program, *arguments, status=2))
