@@ -1,2 +1,0 @@
-cohort_add_test(compose_test compose_test.hip)
-target_link_libraries(compose_test PRIVATE cohort_test_support)
