@@ -52,18 +52,18 @@ COHORT_DEVICE MatrixOutput<T> row_major_output(T* corner, std::int64_t stride, i
 /// Enqueues a persistent kernel over the Problem's tiles, with a pinned configuration.
 template <Config config, class Problem, class Params>
 Status run_tiles(const Params& params, Stream stream = {}) {
-  if constexpr (detail::is_buildable<config>() &&
-                detail::is_problem<Problem, Params, config.loader>()) {
-    const std::int64_t tiles = Problem::tiles(params, TileShape{config.tile_m, config.tile_n});
-    Device device{};
-    COHORT_DETAIL_TRY(detail::check_extent(tiles, "tiles"));
-    COHORT_DETAIL_TRY(current_device(device));
-    COHORT_DETAIL_TRY(detail::check_target(config, device));
-    if constexpr (detail::is_enabled(config.target)) {
-      return detail::launch_products<config, Problem>(params, {tiles}, nullptr, device, stream);
-    }
+  static_assert(detail::is_buildable<config>() &&
+                detail::is_problem<Problem, Params, config.loader>());
+  const std::int64_t tiles = Problem::tiles(params, TileShape{config.tile_m, config.tile_n});
+  Device device{};
+  COHORT_DETAIL_TRY(detail::check_extent(tiles, "tiles"));
+  COHORT_DETAIL_TRY(current_device(device));
+  COHORT_DETAIL_TRY(detail::check_target(config, device));
+  if constexpr (detail::is_enabled(config.target)) {
+    return detail::launch_products<config, Problem>(params, {tiles}, nullptr, device, stream);
+  } else {
+    return {};
   }
-  return {};
 }
 
 namespace detail {
