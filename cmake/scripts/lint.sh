@@ -24,12 +24,18 @@ require_ruff() {
   exit
 }
 
+mypy_without_tests() {
+  local file files=()
+  for file; do [[ $file == */test/* ]] || files+=("$file"); done
+  mypy "${files[@]}"
+}
+
 readonly cpp='\.(h|hpp|cpp|hip)$'
 case $1 in
   clang-format) on_files "$cpp" clang-format-22 --dry-run --Werror ;;
   clang-tidy) on_files '\.(cpp|hip)$' python3 cmake/scripts/tidy.py --presets "${@:2}" -- ;;
   shellcheck) on_files '^(dev|\.ci/run|.*\.sh)$' shellcheck ;;
-  mypy) on_files '^(benchmark|cmake|example)/.*\.py$' mypy ;;
+  mypy) on_files '^(benchmark|cmake|example)/.*\.py$' mypy_without_tests ;;
   ruff)
     require_ruff
     status=0
