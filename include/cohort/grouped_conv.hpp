@@ -7,6 +7,7 @@
 
 #include "cohort/op/conv/bias_residual.hpp"
 #include "cohort/op/conv/call.hpp"
+#include "cohort/op/misuse.hpp"
 
 namespace cohort {
 
@@ -18,6 +19,7 @@ Status plan(const Conv& conv, ConvPlan& plan) {
 
 template <Config config, detail::ConvForm Conv>
 Status plan(const Conv& conv, ConvPlan& plan) {
+  static_assert(detail::is_buildable<config>());
   const Config pinned = config;
   return detail::plan_conv(conv, &pinned, plan);
 }
@@ -40,6 +42,7 @@ std::size_t workspace_bytes(const Conv& conv) {
 template <detail::ConvForm Conv, class Epilogue = PassThrough>
 Status run(const Conv& conv, Workspace workspace, Stream stream = {},
            const Epilogue& epilogue = {}) {
+  static_assert(detail::is_conv_epilogue<Conv, Epilogue>());
   Device device{};
   COHORT_DETAIL_TRY(detail::check(conv));
   COHORT_DETAIL_TRY(current_device(device));
@@ -58,6 +61,7 @@ Status run(const Conv& conv, Workspace workspace, Stream stream = {},
 template <Config config, detail::ConvForm Conv, class Epilogue = PassThrough>
 Status run(const Conv& conv, Workspace workspace, Stream stream = {},
            const Epilogue& epilogue = {}) {
+  static_assert(detail::is_buildable<config>() && detail::is_conv_epilogue<Conv, Epilogue>());
   Device device{};
   COHORT_DETAIL_TRY(detail::check(conv));
   COHORT_DETAIL_TRY(current_device(device));

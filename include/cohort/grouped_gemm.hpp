@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "cohort/op/gemm/dispatch.hpp"
+#include "cohort/op/misuse.hpp"
 
 namespace cohort {
 
@@ -16,6 +17,7 @@ Status plan(const Gemm& gemm, Plan& plan) {
 
 template <Config config, detail::GemmForm Gemm>
 Status plan(const Gemm& gemm, Plan& plan) {
+  static_assert(detail::is_buildable<config>());
   const Config pinned = config;
   return detail::plan_gemm(gemm, &pinned, plan);
 }
@@ -38,6 +40,7 @@ std::size_t workspace_bytes(const Gemm& gemm) {
 template <detail::GemmForm Gemm, class Epilogue = PassThrough>
 Status run(const Gemm& gemm, Workspace workspace, Stream stream = {},
            const Epilogue& epilogue = {}) {
+  static_assert(detail::is_epilogue<Epilogue, GemmPosition>());
   detail::CheckedGemm<Gemm> checked;
   COHORT_DETAIL_TRY(checked.check(gemm));
   std::size_t chosen = 0;
@@ -51,6 +54,7 @@ Status run(const Gemm& gemm, Workspace workspace, Stream stream = {},
 template <Config config, detail::GemmForm Gemm, class Epilogue = PassThrough>
 Status run(const Gemm& gemm, Workspace workspace, Stream stream = {},
            const Epilogue& epilogue = {}) {
+  static_assert(detail::is_buildable<config>() && detail::is_epilogue<Epilogue, GemmPosition>());
   detail::CheckedGemm<Gemm> checked;
   COHORT_DETAIL_TRY(checked.check(gemm));
   COHORT_DETAIL_TRY(checked.pin(config));

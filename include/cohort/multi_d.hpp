@@ -5,6 +5,7 @@
 
 #include "cohort/epilogue/activation.hpp"
 #include "cohort/op/gemm/d_inputs.hpp"
+#include "cohort/op/misuse.hpp"
 
 namespace cohort {
 
@@ -12,6 +13,12 @@ namespace cohort {
 /// DTensorList. The function is a device functor float(float sum, float d0, float d1, ...).
 template <class Function, class... Ds>
 class MultiD {
+  static_assert((detail::is_d_tensor<Ds> && ...),
+                "each D is a DTensor or a DTensorList of cohort::f16, cohort::bf16 or float");
+  static_assert(detail::FloatFunctor<Function, float, std::conditional_t<true, float, Ds>...>,
+                "MultiD's function is an object whose const operator() takes the sum and a float "
+                "for each D, and returns a float");
+
  public:
   MultiD() = default;
 
@@ -40,6 +47,8 @@ struct MultiplyAll {
 /// activation(sum + d0 + d1 + ...), as for a bias and a residual.
 template <class Activation = Identity>
 struct AddAll {
+  static_assert(detail::is_activation<Activation>());
+
   Activation activation{};
 
   template <class... Values>
@@ -51,6 +60,8 @@ struct AddAll {
 /// activation(alpha x sum + beta x d0). As in BLAS, a beta of 0 hides a NaN in d0.
 template <class Activation = Identity>
 struct AlphaBeta {
+  static_assert(detail::is_activation<Activation>());
+
   float alpha = 1;
   float beta = 0;
   Activation activation{};

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "cohort/op/misuse.hpp"
 #include "cohort/op/weights/kernels.hpp"
 #include "cohort/preshuffle_host.hpp"
 #include "cohort/runtime/launch.hpp"

@@ -3,12 +3,16 @@
 #include "cohort/arch/device.hpp"
 #include "cohort/epilogue/activation.hpp"
 #include "cohort/op/conv/arguments.hpp"
+#include "cohort/op/misuse.hpp"
 
 namespace cohort {
 
 /// activation(sum + bias + residual), in fp32. A null pointer leaves its term out.
 template <class T, class Activation = Identity>
 struct BiasResidualActivation {
+  static_assert(detail::Real<T>, "a bias and a residual are cohort::f16, cohort::bf16 or float");
+  static_assert(detail::is_activation<Activation>());
+
   /// One for each channel of the result, counted over all groups.
   const T* bias = nullptr;
   /// With the result's strides. It may be the result's own memory.

@@ -9,6 +9,7 @@
 #include "cohort/op/conv/data_launch.hpp"
 #include "cohort/op/conv/tuning_key.hpp"
 #include "cohort/op/conv/weight_launch.hpp"
+#include "cohort/op/misuse.hpp"
 
 namespace cohort::detail {
 
@@ -33,6 +34,14 @@ WeightConvCall<T, layout, Gradient> call_of(const ConvBackwardWeight<T, layout, 
 
 template <class Conv>
 concept ConvForm = requires(const Conv& conv) { detail::call_of(conv, Device{}); };
+
+template <class Conv, class Epilogue>
+constexpr bool is_conv_epilogue() {
+  static_assert(
+      std::is_same_v<Epilogue, PassThrough> || !requires { &Conv::dw; },
+      "ConvBackwardWeight takes no epilogue");
+  return is_epilogue<Epilogue, ConvPosition>();
+}
 
 template <class Call>
 inline constexpr bool has_halo =

@@ -83,8 +83,6 @@ class DataConvCall {
 
   template <Config config, class Epilogue>
   Status run(int merge, Workspace workspace, Stream stream, const Epilogue& epilogue) const {
-    static_assert(std::is_trivially_copyable_v<Epilogue>,
-                  "the epilogue is copied to the GPU, so it must be trivially copyable");
     ConvPlan chosen{};
     COHORT_DETAIL_TRY(plan(config, merge, chosen));
     COHORT_DETAIL_TRY(workspace_layout(merge).check(workspace));

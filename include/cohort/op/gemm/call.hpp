@@ -59,6 +59,9 @@ struct GemmCall {
 };
 
 template <class T>
+concept Fp8 = is_fp8(CodeFormatOf<T>::value);
+
+template <class T>
 constexpr OperandKind operand_kind(Layout layout) {
   return {sizeof(T), std::is_same_v<T, fp4x2> ? 2 : 1, layout};
 }
@@ -66,6 +69,9 @@ constexpr OperandKind operand_kind(Layout layout) {
 /// What is known of a form when compiling. `call(gemm)` gives the rest.
 template <class Gemm>
 struct FormOf;
+
+template <class Gemm>
+concept GemmForm = requires { FormOf<Gemm>::form; };
 
 template <Form which, class InType, class OutType, Layout a, Layout b>
 struct BasicForm {
@@ -123,7 +129,7 @@ struct FormOf<MaskedGemm<In, Out, b>> : BasicForm<Form::masked, In, Out, Layout:
 template <class In, class Out, Layout a, Layout b>
 struct FormOf<RaggedKGemm<In, Out, a, b>> : BasicForm<Form::ragged_k, In, Out, a, b> {
   static GemmCall call(const RaggedKGemm<In, Out, a, b>& gemm) {
-    static_assert(sizeof(In) == 2 && b != Layout::preshuffled,
+    static_assert(sizeof(ElementOfA<In>) == 2 && b != Layout::preshuffled,
                   "ragged K takes f16 or bf16 operands that are not preshuffled");
     GemmCall call = FormOf::start(gemm);
     call.bounds.m = gemm.m;
@@ -161,7 +167,7 @@ constexpr GemmKind with(GemmKind kind, bool GemmKind::* feature) {
   return kind;
 }
 
-template <class Gemm>
+template <GemmForm Gemm>
 struct FormOf<Gathered<Gemm>> : FormOf<Gemm> {
   static constexpr GemmKind kind = with(FormOf<Gemm>::kind, &GemmKind::gathered);
 
@@ -176,7 +182,7 @@ struct FormOf<Gathered<Gemm>> : FormOf<Gemm> {
   }
 };
 
-template <class Gemm>
+template <GemmForm Gemm>
 struct FormOf<Gated<Gemm>> : FormOf<Gemm> {
   static constexpr GemmKind kind = with(FormOf<Gemm>::kind, &GemmKind::gated);
 
@@ -189,12 +195,12 @@ struct FormOf<Gated<Gemm>> : FormOf<Gemm> {
   }
 };
 
-template <class Gemm, class Code, class Scale>
+template <GemmForm Gemm, class Code, class Scale>
 struct FormOf<GatedQuantized<Gemm, Code, Scale>> : FormOf<Gated<Gemm>> {
   static GemmCall call(const GatedQuantized<Gemm, Code, Scale>& outer) {
     static_assert(FormOf::form == Form::ragged_m || FormOf::form == Form::masked,
                   "GatedQuantized takes a GroupedGemm, Gathered or MaskedGemm");
-    static_assert(is_fp8(CodeFormatOf<Code>::value) && ScaleType<Scale>,
+    static_assert(Fp8<Code> && ScaleType<Scale>,
                   "GatedQuantized writes an fp8 type, with float or e8m0 scales");
     GemmCall call = FormOf<Gated<Gemm>>::call({outer.gemm});
     call.kind.e_bytes = 1;

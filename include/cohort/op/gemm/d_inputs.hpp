@@ -8,8 +8,16 @@
 #include "cohort/core/checks.hpp"
 #include "cohort/op/gemm/arguments.hpp"
 #include "cohort/op/gemm/d_tensor.hpp"
+#include "cohort/op/misuse.hpp"
 
 namespace cohort::detail {
+
+template <class D>
+inline constexpr bool is_d_tensor = false;
+template <Real T>
+inline constexpr bool is_d_tensor<DTensor<T>> = true;
+template <Real T>
+inline constexpr bool is_d_tensor<DTensorList<T>> = true;
 
 template <class T>
 Status check_d(const DTensor<T>& d, std::size_t index) {

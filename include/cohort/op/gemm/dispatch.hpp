@@ -12,14 +12,8 @@
 
 namespace cohort::detail {
 
-template <class Gemm>
-concept GemmForm = requires { FormOf<Gemm>::form; };
-
 template <class T>
 inline constexpr bool is_half = std::is_same_v<T, f16> || std::is_same_v<T, bf16>;
-
-template <class T>
-concept Fp8 = is_fp8(CodeFormatOf<T>::value);
 
 template <class In>
 constexpr bool are_operands() {
@@ -72,8 +66,6 @@ struct CheckedGemm {
 
   template <Config config, class Epilogue>
   Status run(Workspace workspace, Stream stream, const Epilogue& epilogue) const {
-    static_assert(std::is_trivially_copyable_v<Epilogue>,
-                  "the epilogue is copied to the GPU, so it must be trivially copyable");
     COHORT_DETAIL_TRY(launches.workspace().check(workspace));
     if constexpr (requires { epilogue.check(); }) {
       if (launches.first.grid.tiles != 0) COHORT_DETAIL_TRY(epilogue.check());

@@ -7,14 +7,22 @@
 #include "cohort/core/checks.hpp"
 #include "cohort/core/quant_shape.hpp"
 #include "cohort/core/vector.hpp"
+#include "cohort/op/misuse.hpp"
 #include "cohort/op/quant/arguments.hpp"
 
 namespace cohort::detail {
 
 inline constexpr std::int64_t max_quant_experts = 1 << 16;
 
-template <class T>
-concept QuantValue = std::is_same_v<T, f16> || std::is_same_v<T, bf16> || std::is_same_v<T, float>;
+template <class Value, class Code, class Scale>
+constexpr bool are_quant_types() {
+  static_assert(Real<Value>, "unquantized values are cohort::f16, cohort::bf16 or float");
+  static_assert(
+      requires { CodeFormatOf<Code>::value; },
+      "codes are one of cohort's fp8 types, std::int8_t or cohort::fp4x2");
+  static_assert(ScaleType<Scale>, "scales are float or cohort::e8m0");
+  return true;
+}
 
 /// `values` is x or y.
 template <class Value>
@@ -88,7 +96,7 @@ struct QuantProblem {
   }
 };
 
-template <QuantValue In, class Code, ScaleType Scale>
+template <Real In, class Code, ScaleType Scale>
 QuantProblem<In> problem_of(const Quantize<In, Code, Scale>& args) {
   return {.values_name = "x",
           .values = args.x,
@@ -105,7 +113,7 @@ QuantProblem<In> problem_of(const Quantize<In, Code, Scale>& args) {
           .live_rows = args.live_rows};
 }
 
-template <QuantValue Out, class Code, ScaleType Scale>
+template <Real Out, class Code, ScaleType Scale>
 QuantProblem<Out> problem_of(const Dequantize<Out, Code, Scale>& args) {
   return {.values_name = "y",
           .values = args.y,

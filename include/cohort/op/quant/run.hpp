@@ -102,6 +102,7 @@ Status dequantize(const QuantProblem<Out>& problem, Out* y, Stream stream) {
 /// Checks the arguments and enqueues one kernel. It neither allocates nor synchronizes.
 template <class In, class Code, class Scale>
 Status run(const Quantize<In, Code, Scale>& args, Stream stream = {}) {
+  static_assert(detail::are_quant_types<In, Code, Scale>());
   constexpr detail::CodeFormat format = detail::CodeFormatOf<Code>::value;
   using Codec = detail::FixedCodec<format, std::is_same_v<Scale, e8m0>>;
   if constexpr (detail::takes_scales(format, std::is_same_v<Scale, e8m0>)) {
@@ -114,6 +115,7 @@ Status run(const Quantize<In, Code, Scale>& args, Stream stream = {}) {
 
 template <class Out, class Code, class Scale>
 Status run(const Dequantize<Out, Code, Scale>& args, Stream stream = {}) {
+  static_assert(detail::are_quant_types<Out, Code, Scale>());
   return detail::dequantize(detail::problem_of(args), args.y, stream);
 }
 

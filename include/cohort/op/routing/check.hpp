@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include "cohort/core/checks.hpp"
-#include "cohort/core/half.hpp"
+#include "cohort/op/misuse.hpp"
 #include "cohort/op/routing/arguments.hpp"
 
 namespace cohort::detail {
@@ -19,7 +19,8 @@ inline Status check_slots(std::int64_t tokens, std::int64_t top_k) {
 /// Looks at no pointer.
 template <class Id>
 Status check_route_sizes(const Route<Id>& args) {
-  static_assert(std::is_integral_v<Id> && std::is_signed_v<Id> && sizeof(Id) >= 4);
+  static_assert(std::is_integral_v<Id> && std::is_signed_v<Id> && sizeof(Id) >= 4,
+                "Route's ids are std::int32_t or std::int64_t");
   COHORT_DETAIL_TRY(check_slots(args.tokens, args.top_k));
   return check_extent(args.experts, "experts");
 }
@@ -37,7 +38,7 @@ Status check_route(const Route<Id>& args) {
 template <class T>
 Status check_combined_rows(const T* data, std::int64_t rows, std::int64_t n, std::int64_t stride,
                            const char* name) {
-  static_assert(std::is_same_v<T, f16> || std::is_same_v<T, bf16> || std::is_same_v<T, float>);
+  static_assert(Real<T>, "Combine reads and writes cohort::f16, cohort::bf16 or float");
   COHORT_DETAIL_TRY(check_pointer(data, name));
   if (stride < 0 || (stride != 0 && stride < n && rows > 1)) {
     return invalid(name, "_stride = ", stride, ": must be 0 (packed) or at least n = ", n);

@@ -34,8 +34,10 @@ struct Preshuffle {
 /// either its input's own memory or apart from it.
 template <class Ocp, class Scale = float>
 struct ConvertToFnuz {
-  static_assert(std::is_same_v<Ocp, fp8_e4m3> || std::is_same_v<Ocp, fp8_e5m2>);
-  static_assert(std::is_same_v<Scale, float> || std::is_same_v<Scale, e8m0>);
+  static_assert(std::is_same_v<Ocp, fp8_e4m3> || std::is_same_v<Ocp, fp8_e5m2>,
+                "ConvertToFnuz reads cohort::fp8_e4m3 or cohort::fp8_e5m2");
+  static_assert(std::is_same_v<Scale, float> || std::is_same_v<Scale, e8m0>,
+                "ConvertToFnuz takes float or cohort::e8m0 scales");
   using Fnuz = std::conditional_t<std::is_same_v<Ocp, fp8_e4m3>, fp8_e4m3_fnuz, fp8_e5m2_fnuz>;
 
   const Ocp* codes = nullptr;
