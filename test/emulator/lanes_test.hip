@@ -130,19 +130,36 @@ TEST(Counters, GlobalBytesLeaveOutMaskedLanes) {
   EXPECT_EQ(counters.global_bytes_written, 4U * warpSize);
 }
 
+// Blocks 0 and 8 share a die. Each block reads 16 common bytes twice, and 16 of its own.
+__global__ void read_own_and_common(const int* data) {
+  Vec<int, 4> values;
+  for (const unsigned place : {0U, 0U, 4 * (blockIdx.x + 1)})
+    global_read(&values, data + place, 16);
+}
+
+TEST(Counters, RepeatedBytesCountOnceInAllAndOnceForEachDie) {
+  const Counting data(64);
+  start_counting();
+  hipLaunchKernelGGL(read_own_and_common, 9, 1, 0, nullptr, data.data());
+  const Counters counters = stop_counting();
+  EXPECT_EQ(counters.global_bytes_read, 9U * 48);
+  EXPECT_EQ(counters.distinct_bytes_read, 16U * (9 + 1));
+  EXPECT_EQ(counters.die_bytes_read, 16U * (9 + 8));
+}
+
 // A lane reads 16-byte chunk lane / side of row lane % side, as for a matrix operand.
 TEST(Counters, BankConflictsOfKnownLayouts) {
   struct Case {
     int pitch;
     int (*swizzle)(int row);
-    int degree[2][2];  // gfx942 and gfx950, each at sides 16 and 32.
+    int degree[3][2];  // gfx942, gfx950 and gfx1250, each at sides 16 and 32.
   };
   const Case cases[] = {
-      {128, [](int) { return 0; }, {{4, 8}, {4, 8}}},
-      {144, [](int) { return 0; }, {{2, 1}, {2, 1}}},
-      {160, [](int) { return 0; }, {{1, 2}, {1, 2}}},
-      {128, [](int row) { return row % 8; }, {{1, 1}, {1, 2}}},
-      {128, [](int row) { return row / 2 % 8; }, {{2, 2}, {1, 1}}},
+      {128, [](int) { return 0; }, {{4, 8}, {4, 8}, {8, 8}}},
+      {144, [](int) { return 0; }, {{2, 1}, {2, 1}, {1, 1}}},
+      {160, [](int) { return 0; }, {{1, 2}, {1, 2}, {2, 2}}},
+      {128, [](int row) { return row % 8; }, {{1, 1}, {1, 2}, {2, 2}}},
+      {128, [](int row) { return row / 2 % 8; }, {{2, 2}, {1, 1}, {1, 1}}},
   };
   for (const Case& layout : cases) {
     for (const int side : {16, 32}) {
@@ -152,10 +169,11 @@ TEST(Counters, BankConflictsOfKnownLayouts) {
         lds_get<Vec<int, 4>>(row * layout.pitch + 16 * (lane / side ^ layout.swizzle(row)));
       });
       const Counters counters = stop_counting();
-      const unsigned phases = gfx1250 ? 0 : gfx950 ? 4 : 8;
+      const unsigned phases = gfx1250 ? 2 : gfx950 ? 4 : 8;
+      const int degree = layout.degree[gfx1250 ? 2 : gfx950][side / 32];
       EXPECT_EQ(counters.lds_reads, 1U);
-      EXPECT_EQ(counters.lds_unmodelled, gfx1250 ? 1U : 0U);
-      EXPECT_EQ(counters.lds_read_conflicts, phases * (layout.degree[gfx950][side / 32] - 1));
+      EXPECT_EQ(counters.lds_assumed, gfx1250 ? 1U : 0U);
+      EXPECT_EQ(counters.lds_read_conflicts, phases * (degree - 1));
     }
   }
 }

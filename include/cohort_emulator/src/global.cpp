@@ -71,8 +71,12 @@ void touch_global(Access access, const void* address, std::size_t bytes, std::si
   if ((number & (alignment - 1)) != 0)
     fail("misaligned global access: %p is not a multiple of %zu", address, alignment);
   if (block.tally == nullptr) return;
-  Counters& counters = block.tally->counters;
-  (access == Access::read ? counters.global_bytes_read : counters.global_bytes_written) += bytes;
+  if (access == Access::read) {
+    block.tally->log_global_read(
+        number, bytes, blockIdx.x + (gridDim.x * (blockIdx.y + (gridDim.y * blockIdx.z))));
+  } else {
+    block.tally->counters.global_bytes_written += bytes;
+  }
 }
 
 void read_buffer(void* to, const std::byte* base, std::uint64_t records, std::uint64_t voffset,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
 
 namespace cohort::emulator {
 namespace detail {
@@ -11,8 +12,8 @@ thread_local std::unique_ptr<Tally> tally;
 
 // The lanes that use the banks together.
 struct Phases {
-  int banks = 0;  // 0 if not published.
-  int run = 0;    // Adjacent lanes in a phase, or 0 if `of_quad` gives the phases of a half wave.
+  int banks = 0;
+  int run = 0;  // Adjacent lanes in a phase, or 0 if `of_quad` gives the phases of a half wave.
   std::array<int, 8> of_quad = {};
 
   int of_lane(int lane) const {
@@ -20,12 +21,12 @@ struct Phases {
   }
 };
 
-Phases phases_of(const LdsUse& use) {
-  if (is_gfx1250()) return {};
+std::optional<Phases> published_phases(const LdsUse& use) {
+  if (is_gfx1250() || use.kind == LdsUse::transposing_read) return {};
   const bool gfx950 = chip.target == Target::gfx950;
   if (use.kind == LdsUse::write) {
-    if (use.bytes == 16) return {32, 8};
-    return gfx950 && use.bytes == 8 ? Phases{32, 16} : Phases{};
+    if (use.bytes == 16) return Phases{32, 8};
+    return gfx950 && use.bytes == 8 ? Phases{32, 16} : std::optional<Phases>{};
   }
   switch (use.bytes) {
     case 4:
@@ -40,12 +41,18 @@ Phases phases_of(const LdsUse& use) {
   }
 }
 
+Phases assumed_phases(const LdsUse& use) {
+  const bool has_64 = is_gfx1250() || (chip.target == Target::gfx950 && use.kind != LdsUse::write);
+  const int banks = has_64 ? 64 : 32;
+  return {banks, banks / std::clamp(use.bytes / 4, 1, 4)};
+}
+
 using Instruction = std::vector<std::pair<int, LdsUse>>;
 
 std::uint64_t count_conflicts(const Instruction& instruction, const Phases& phases) {
   std::array<std::vector<std::uint32_t>, 8> dwords_by_phase;
   for (const auto& [lane, use] : instruction)
-    for (int dword = 0; dword < use.bytes / 4; ++dword)
+    for (int dword = 0; dword < (use.bytes + 3) / 4; ++dword)
       dwords_by_phase[phases.of_lane(lane)].push_back(use.offset / 4 + dword);
   std::uint64_t conflicts = 0;
   for (auto& dwords : dwords_by_phase) {
@@ -63,18 +70,30 @@ void count(const Instruction& instruction, Counters& counters) {
   const LdsUse& use = instruction.front().second;
   const bool write = use.kind == LdsUse::write;
   ++(write ? counters.lds_writes : counters.lds_reads);
-  const Phases phases = phases_of(use);
-  if (phases.banks == 0) {
-    ++counters.lds_unmodelled;
-    return;
-  }
+  const std::optional<Phases> phases = published_phases(use);
+  if (!phases) ++counters.lds_assumed;
   (write ? counters.lds_write_conflicts : counters.lds_read_conflicts) +=
-      count_conflicts(instruction, phases);
+      count_conflicts(instruction, phases.value_or(assumed_phases(use)));
 }
 
 }  // namespace
 
 Tally* Tally::active() { return tally.get(); }
+
+void Tally::log_global_read(std::uintptr_t address, std::size_t bytes, unsigned block) {
+  counters.global_bytes_read += bytes;
+  const unsigned die = 1U << (block % 8);
+  for (const std::uintptr_t end = address + bytes; address < end;) {
+    auto& page = dies_by_byte_[address / page_bytes];
+    const std::uintptr_t stop = std::min(end, (address / page_bytes + 1) * page_bytes);
+    for (; address < stop; ++address) {
+      std::uint8_t& dies = page[address % page_bytes];
+      counters.distinct_bytes_read += dies == 0 ? 1 : 0;
+      counters.die_bytes_read += (dies & die) == 0 ? 1 : 0;
+      dies |= die;
+    }
+  }
+}
 
 void Tally::close_step() {
   std::array<std::size_t, max_wave_size> next{};

@@ -12,7 +12,7 @@ enum class Target : std::uint8_t { gfx942, gfx950, gfx1250 };
 void set_seed(std::uint64_t seed);
 std::uint64_t seed();
 
-// Reported as multiProcessorCount. It starts as 8, so that persistent kernels loop.
+// The current device's multiProcessorCount. It starts as 8, so that persistent kernels loop.
 void set_compute_units(int count);
 int compute_units();
 
@@ -23,12 +23,15 @@ std::size_t memory_bytes();
 struct Counters {
   std::uint64_t global_bytes_read = 0;  // Masked lanes and zero fill do not count.
   std::uint64_t global_bytes_written = 0;
+  std::uint64_t distinct_bytes_read = 0;  // Each address once: the least that could be requested.
+  std::uint64_t die_bytes_read = 0;       // Each once for every die whose blocks read it.
   std::uint64_t matrix_instructions = 0;
   std::uint64_t lds_reads = 0;  // Wave instructions.
   std::uint64_t lds_writes = 0;
   std::uint64_t lds_read_conflicts = 0;  // Extra passes: an n-way conflict in a phase adds n - 1.
   std::uint64_t lds_write_conflicts = 0;
-  std::uint64_t lds_unmodelled = 0;  // Reads and writes whose lane phases are not published.
+  std::uint64_t lds_assumed =
+      0;  // Accesses with no published phases; adjacent lanes fill the banks.
 };
 
 // Counts the kernels that this host thread runs between the two calls.
