@@ -2,6 +2,8 @@
 // shared memory (by byte offset) and global memory, and conversions.
 #pragma once
 
+#include <cstdint>
+
 #include "cohort/arch/target.hpp"
 
 #if COHORT_NVIDIA
@@ -24,6 +26,42 @@ template <class T>
 COHORT_DEVICE T narrow(float value) {
   return narrow_pair<T>(value, value)[0];
 }
+
+/// On AMD, puts a value into vector registers here and now. Words that all lanes share, but that
+/// only arithmetic on lanes' own values uses, would otherwise crowd the hundred scalar registers.
+template <class T>
+COHORT_DEVICE T in_each_lane(const T& value) {
+#if COHORT_NVIDIA
+  return value;
+#else
+  struct Words {
+    std::uint32_t values[sizeof(T) / 4];
+  };
+  auto words = bit_cast<Words>(value);
+  COHORT_UNROLL
+  for (std::uint32_t& word : words.values) word = from_here(word);
+  return bit_cast<T>(words);
+#endif
+}
+
+/// A part of kernel_parameter() that is needed only between tiles. AMD loads it anew each time.
+template <class T>
+class RareParameter {
+ public:
+#if COHORT_NVIDIA
+  COHORT_DEVICE explicit RareParameter(const T& value) : value_(value) {}
+  COHORT_DEVICE const T& get() const { return value_; }
+
+ private:
+  T value_;
+#else
+  COHORT_DEVICE explicit RareParameter(const T& value) : value_(&value) {}
+  COHORT_DEVICE const T& get() const { return reread(*value_); }
+
+ private:
+  const T* value_;
+#endif
+};
 
 COHORT_DEVICE float shuffle(float value, int lane) {
   return bit_cast<float>(shuffle(bit_cast<int>(value), lane));

@@ -52,6 +52,7 @@ struct QuantizedOutput {
   template <class Sums>
   COHORT_DEVICE void store_row(const QuantRule& rule, float bound, const Sums& sums, int i) const {
     constexpr int count = section_columns / Sums::row_lanes;
+    const int live_columns = in_each_lane(columns);
     Packed<T, count> values[sections];
     std::uint32_t amax[sections];
     COHORT_UNROLL
@@ -60,7 +61,7 @@ struct QuantizedOutput {
       for (int v = 0; v < count; v += 2) {
         const int j = ((section * count) + v) / Sums::run;
         const auto value = [&](int e) {
-          return sums.column(j) + e < columns ? sums.sum(i, j, e) : 0.0F;
+          return sums.column(j) + e < live_columns ? sums.sum(i, j, e) : 0.0F;
         };
         values[section].set_pair(v, value(v % Sums::run), value((v % Sums::run) + 1));
       }

@@ -98,9 +98,12 @@ struct TiledKernel {
   COHORT_DEVICE static void run(const Params& params) {
     using Items = WorkItems<config, Problem>;
     Pipeline::run(
-        Items(params.problem, params.most_items, params.partials.slices),
+        Items(params.problem, RareParameter<int>(params.most_items),
+              RareParameter<FastDivisor>(params.partials.slices)),
         [](const Items& items) { return Destination{items.problem().output(), items.item()}; },
-        [&](const Destination& to, const auto& sums, int wave) { store(params, to, sums, wave); });
+        [&](const Destination& to, const auto& sums, int wave) {
+          store(reread(params), to, sums, wave);
+        });
   }
 
  private:

@@ -1,48 +1,50 @@
 #pragma once
 
+#include "cohort/pipeline/ring.hpp"
 #include "cohort/pipeline/work_items.hpp"
-#include "cohort/tile/stage.hpp"
 
 namespace cohort::detail {
 
-/// AMD's pipeline: every wave loads and multiplies, with one barrier a step.
+/// AMD's pipeline: every wave loads and multiplies, with one barrier a step, or two if there is one
+/// stage. Loads complete in order, so a step issues first what is needed first: scales, B, then A.
+/// Each wait then leaves later loads in flight.
 template <Config config, class Problem>
 class Lockstep {
   using Blocks = Stage<config, Problem>;
   using LoaderA = typename Blocks::LoaderA;
   using LoaderB = typename Blocks::LoaderB;
-  static constexpr bool through_registers = LoaderB::arrival == Arrival::registers;
-  /// Steps that are loading while one is multiplied.
-  static constexpr int ahead = through_registers ? 1 : config.stages - 1;
-  static_assert(config.stages > 1 || LoaderA::arrival == Arrival::registers,
-                "loads that go straight to shared memory need at least two stages");
+  using Items = WorkItems<config, Problem>;
+  using Sums = typename Blocks::Sums;
+
+  /// Two stages of copies would both have to land before each barrier, so A gets a third if it
+  /// fits.
+  static constexpr bool has_spare_slot =
+      config.target == Target::gfx950 && config.stages == 2 &&
+      LoaderA::arrival == Arrival::copies &&
+      (Blocks::ring_bytes + LoaderA::Tile::bytes) * config.blocks_per_unit <=
+          shared_capacity(config.target);
+  using RingA = Ring<LoaderA, 0, config.stages + (has_spare_slot ? 1 : 0), Blocks::a_step>;
+  using RingB = Ring<LoaderB, RingA::end, config.stages, Blocks::b_step>;
+  static constexpr int b_lag = RingA::ahead - RingB::ahead;
 
  public:
   static constexpr int threads = multiplying_threads(config);
-  static constexpr int shared_bytes = Blocks::ring_bytes;
+  static constexpr int shared_bytes = RingB::end;
 
   /// `destination(items)` says where an item's sums go, and `store(that, sums, wave)` writes them.
   template <class Destination, class Store>
-  COHORT_DEVICE static void run(WorkItems<config, Problem> items, const Destination& destination,
-                                const Store& store) {
+  COHORT_DEVICE static void run(Items items, const Destination& destination, const Store& store) {
     if (!items.advance()) return;
     Lockstep pipeline;
-    typename Blocks::Sums sums;
+    Sums sums;
     pipeline.start(items);
     for (bool more = true; more;) {
       sums.begin(items);
       int step = 0;
       COHORT_NO_UNROLL
-      for (; step + ahead < items.steps(); ++step) {
-        pipeline.template arrive<ahead - 1>();
-        pipeline.issue(items.step(step + ahead));
-        pipeline.multiply(sums);
-      }
+      for (; step + RingA::ahead < items.steps(); ++step) pipeline.turn<false>(items, step, sums);
       COHORT_NO_UNROLL
-      for (; step < items.steps(); ++step) {
-        pipeline.template arrive<0>();
-        pipeline.multiply(sums);
-      }
+      for (; step < items.steps(); ++step) pipeline.turn<true>(items, step, sums);
       sums.end(items);
       // The next item loads while this one is stored.
       const auto finished = destination(items);
@@ -54,49 +56,51 @@ class Lockstep {
   }
 
  private:
-  COHORT_DEVICE Lockstep() : a_(thread_index()), b_(thread_index()) {}
-
-  COHORT_DEVICE static int next(int slot) { return slot + 1 == config.stages ? 0 : slot + 1; }
-
-  COHORT_DEVICE void start(const WorkItems<config, Problem>& items) {
+  COHORT_DEVICE void start(const Items& items) {
     if (items.steps() == 0) return;
     a_.begin(items.problem().a());
     b_.begin(items.problem().b());
     COHORT_NO_UNROLL
-    for (int step = 0; step < lesser(ahead, items.steps()); ++step) issue(items.step(step));
-  }
-
-  COHORT_DEVICE void issue(int step) {
-    a_.issue(step * Blocks::a_step, Blocks::a_offset(write_slot_));
-    b_.issue(step * Blocks::b_step, Blocks::b_offset(write_slot_));
-    write_slot_ = next(write_slot_);
-  }
-
-  /// Makes the oldest step readable, and the slot before it free, while `pending` steps stay in
-  /// flight.
-  template <int pending>
-  COHORT_DEVICE void arrive() {
-    if constexpr (!through_registers) {
-      LoaderA::template await<pending*(LoaderA::copies + LoaderB::copies)>();
-    } else if constexpr (LoaderA::arrival == Arrival::copies) {
-      LoaderA::template await<0>();
-    } else {
-      if constexpr (config.stages == 1) block_barrier();
-      a_.commit(Blocks::a_offset(read_slot_));
+    for (int step = 0; step < RingA::ahead; ++step) {
+      if (step >= b_lag && step - b_lag < items.steps()) b_.issue(items.step(step - b_lag));
+      if (step < items.steps()) a_.issue(items.step(step));
     }
-    if constexpr (through_registers) b_.commit(Blocks::b_offset(read_slot_));
+  }
+
+  /// Multiplies one step. At an item's end, all of A has been issued.
+  template <bool is_ending>
+  COHORT_DEVICE void turn(const Items& items, int step, Sums& sums) {
+    const auto issue_a = [&] {
+      if constexpr (!is_ending) a_.issue(items.step(step + RingA::ahead));
+    };
+    const auto issue_b = [&] {
+      if (!is_ending || (b_lag > 0 && step + RingB::ahead < items.steps()))
+        b_.issue(items.step(step + RingB::ahead));
+    };
+    if constexpr (RingA::is_copied) {
+      LoaderA::template await<is_ending ? 0 : RingA::later_copies + RingB::later_copies>();
+    }
+    sums.prepare_step();
+    if constexpr (config.stages == 1) block_barrier();
+    if constexpr (!RingB::is_copied) refill(b_, issue_b);
+    if constexpr (!RingA::is_copied) refill(a_, issue_a);
     block_barrier();
+    if constexpr (RingB::is_copied) issue_b();
+    if constexpr (RingA::is_copied) issue_a();
+    sums.step(a_.take(), b_.take());
   }
 
-  COHORT_DEVICE void multiply(typename Blocks::Sums& sums) {
-    sums.step({a_, Blocks::a_offset(read_slot_)}, {b_, Blocks::b_offset(read_slot_)});
-    read_slot_ = next(read_slot_);
+  /// Registers are loaded again as soon as they are free, while the other side's are in flight.
+  template <class Side, class Issue>
+  COHORT_DEVICE static void refill(Side& ring, const Issue& issue) {
+    ring.commit();
+    keep_order();
+    issue();
+    keep_order();
   }
 
-  LoaderA a_;
-  LoaderB b_;
-  int write_slot_ = 0;
-  int read_slot_ = 0;
+  RingA a_;
+  RingB b_;
 };
 
 }  // namespace cohort::detail

@@ -13,8 +13,8 @@ class WorkItems {
  public:
   using Work = Problem;
 
-  COHORT_DEVICE WorkItems(const typename Problem::Params& params, int most_items,
-                          FastDivisor slices)
+  COHORT_DEVICE WorkItems(const typename Problem::Params& params, RareParameter<int> most_items,
+                          RareParameter<FastDivisor> slices)
       : problem_(params, TileShape{config.tile_m, config.tile_n}),
         slices_(slices),
         most_items_(most_items),
@@ -23,12 +23,12 @@ class WorkItems {
 
   /// Moves to the block's first or next item, if there is one.
   COHORT_DEVICE bool advance() {
-    if (item_ >= most_items_ - block_count()) return false;
+    if (item_ >= most_items_.get() - block_count()) return false;
     item_ += block_count();
-    const auto [tile, slice] = slices_.split(item_);
+    const auto [tile, slice] = slices_.get().split(item_);
     if (!problem_.find(tile)) return false;
     const int all_steps = ceil_div(problem_.depth(), step_elements<typename Problem::A::Element>);
-    const auto [each, longer] = slices_.split(all_steps);
+    const auto [each, longer] = slices_.get().split(all_steps);
     first_step_ = (slice * each) + lesser(slice, longer);
     steps_ = each + (slice < longer ? 1 : 0);
     return true;
@@ -42,8 +42,8 @@ class WorkItems {
 
  private:
   Problem problem_;
-  FastDivisor slices_;
-  int most_items_;
+  RareParameter<FastDivisor> slices_;
+  RareParameter<int> most_items_;
   int item_;
   int first_step_ = 0;
   int steps_ = 0;

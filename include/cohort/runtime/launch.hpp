@@ -29,7 +29,8 @@ template <class Kernel>
   requires requires { Kernel::blocks_per_unit; }
 inline constexpr int resident_blocks<Kernel> = Kernel::blocks_per_unit;
 
-template <class Kernel>
+/// The second argument shows the kernel's shared memory in its name, for profilers and the audit.
+template <class Kernel, int = Kernel::shared_bytes>
 __global__ void COHORT_DETAIL_LAUNCH_BOUNDS(Kernel::threads, resident_blocks<Kernel>)
     entry([[maybe_unused]] const COHORT_DETAIL_KERNEL_PARAMETER typename Kernel::Params params) {
   if constexpr (runs_in_this_pass<Kernel>) {

@@ -29,7 +29,18 @@ class LateElementLoader {
   static constexpr Arrival arrival = Arrival::registers;
 
   COHORT_DEVICE explicit LateElementLoader(int thread) : thread_(thread) {}
-  COHORT_DEVICE void begin(const View& view) { view_ = view; }
+
+  COHORT_DEVICE void begin(const View& view) {
+    view_ = view;
+    if constexpr (std::is_base_of_v<MatrixView<T, View::major>, View>) {
+      view_.data = in_each_lane(view.data);
+      view_.row_stride = in_each_lane(view.row_stride);
+      view_.depth_stride = in_each_lane(view.depth_stride);
+      view_.rows = in_each_lane(view.rows);
+      view_.depths = in_each_lane(view.depths);
+    }
+  }
+
   COHORT_DEVICE void issue(int k, int /*offset*/) { k_ = k; }
 
   COHORT_DEVICE void commit(int offset) const {
@@ -42,10 +53,12 @@ class LateElementLoader {
       const int line = along_rows ? index % rows : index / Tile::line_chunks;
       const int chunk = along_rows ? index / rows : index % Tile::line_chunks;
       const auto row = view_.row(line);
+      // Otherwise each element's condition would be kept from pass to pass.
+      const int k = in_each_lane(k_);
       Chunk words{};
       COHORT_UNROLL
       for (int j = 0; j < run; ++j) {
-        const Location at = view_.locate(row, view_.depth(k_, (chunk * run) + j));
+        const Location at = view_.locate(row, view_.depth(k, (chunk * run) + j));
         std::uint32_t bits = 0;
         if (at.exists) bits = bit_cast<Word<T>>(global_load(origin + at.offset));
         words[j / per_word] |= bits << (j % per_word * (32 / per_word));

@@ -15,8 +15,11 @@ struct SharedTile {
   static constexpr int rows = row_count;
   static constexpr int line_elements = step_elements<T>;
   static constexpr int line_chunks = line_bytes<T> / chunk_bytes;
-  /// gfx1250's tensor data mover can pad lines but not swizzle them.
-  static constexpr int pitch = line_bytes<T> + (target == Target::gfx1250 ? chunk_bytes : 0);
+  /// gfx1250's tensor data mover can pad lines but not swizzle them. A transposing read takes two
+  /// chunks of each line, and a plain one takes one.
+  static constexpr int padding =
+      target != Target::gfx1250 ? 0 : chunk_bytes * (major == Major::mn ? 2 : 1);
+  static constexpr int pitch = line_bytes<T> + padding;
   static constexpr int bytes = rows * pitch;
 
   static_assert(major == Major::k || (sizeof(T) == 2 && rows % line_elements == 0),

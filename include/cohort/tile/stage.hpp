@@ -5,13 +5,13 @@
 #include "cohort/arch/target.hpp"
 
 #if COHORT_NVIDIA
-#include "cohort/tile/nvidia_byte_multiply.hpp"
-#include "cohort/tile/nvidia_loaders.hpp"
-#include "cohort/tile/nvidia_multiply.hpp"
+#include "cohort/tile/nvidia/byte_multiply.hpp"
+#include "cohort/tile/nvidia/loaders.hpp"
+#include "cohort/tile/nvidia/multiply.hpp"
 #else
-#include "cohort/tile/amd_byte_multiply.hpp"
-#include "cohort/tile/amd_loaders.hpp"
-#include "cohort/tile/amd_multiply.hpp"
+#include "cohort/tile/amd/byte_multiply.hpp"
+#include "cohort/tile/amd/loaders.hpp"
+#include "cohort/tile/amd/multiply.hpp"
 #endif
 
 namespace cohort::detail {

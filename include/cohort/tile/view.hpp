@@ -1,5 +1,5 @@
 // Views say where a tile's elements live and whether they exist. They never move data.
-// docs/architecture.md lists what one must have.
+// docs/composing.md lists what one must have.
 #pragma once
 
 #include <cstdint>

@@ -12,12 +12,22 @@ namespace cohort::detail {
 class Buffer {
  public:
   COHORT_DEVICE explicit Buffer(const void* base)
-      : descriptor_(__builtin_amdgcn_make_buffer_rsrc(const_cast<void*>(base), 0, records,
+      : descriptor_(__builtin_amdgcn_make_buffer_rsrc(const_cast<void*>(uniform(base)), 0, records,
                                                       is_wave32 ? 0 : 0x00020000)) {}
 
-  [[nodiscard]] COHORT_DEVICE Chunk load(int offset, bool exists) const {
-    return bit_cast<Chunk>(
-        __builtin_amdgcn_raw_buffer_load_b128(descriptor_, exists ? offset : masked, 0, 0));
+  /// An offset at which nothing exists.
+  static constexpr int masked = INT32_MIN;
+
+  template <class T = Chunk>
+  [[nodiscard]] COHORT_DEVICE T load(int offset, bool exists) const {
+    const int at = exists ? offset : masked;
+    if constexpr (sizeof(T) == 1) {
+      return bit_cast<T>(__builtin_amdgcn_raw_buffer_load_b8(descriptor_, at, 0, 0));
+    } else if constexpr (sizeof(T) == 4) {
+      return bit_cast<T>(__builtin_amdgcn_raw_buffer_load_b32(descriptor_, at, 0, 0));
+    } else {
+      return bit_cast<T>(__builtin_amdgcn_raw_buffer_load_b128(descriptor_, at, 0, 0));
+    }
   }
 
   /// gfx950 only. Lane l's chunk lands at `wave_offset` + 16 l; see await_direct_loads.
@@ -31,7 +41,6 @@ class Buffer {
 
  private:
   static constexpr int records = 0x7ffffff0;
-  static constexpr int masked = INT32_MIN;
 
   __amdgpu_buffer_rsrc_t descriptor_;
 };

@@ -50,18 +50,17 @@ COHORT_DEVICE auto wide_operand(const Line<target, T>& line) {
   return operand;
 }
 
-/// gfx950 and gfx1250. A scale word holds the four e8m0 bytes of the lane's line.
+/// On gfx950 the low byte of a scale word is for block l / 16 of the lane's line. On gfx1250 the
+/// first 16 lanes' words hold all four.
 template <Target target, class A, class B>
 COHORT_DEVICE AtomSums<target> multiply_scaled(const Line<target, A>& a, const Line<target, B>& b,
                                                std::uint32_t a_scales, std::uint32_t b_scales,
-                                               int lane, AtomSums<target> sums) {
+                                               AtomSums<target> sums) {
   const auto x = wide_operand<target, B>(b);
   const auto y = wide_operand<target, A>(a);
   if constexpr (target == Target::gfx950) {
-    // Each group of 16 lanes supplies one block's scale.
-    const int shift = lane / 16 * 8;
     return __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(
-        x, y, sums, format_code<B>, format_code<A>, 0, b_scales >> shift, 0, a_scales >> shift);
+        x, y, sums, format_code<B>, format_code<A>, 0, b_scales, 0, a_scales);
   } else {
     // A scalar register or a constant would be read differently.
     return __builtin_amdgcn_wmma_scale_f32_16x16x128_f8f6f4(
@@ -85,7 +84,7 @@ COHORT_DEVICE AtomSums<target> multiply_fp8(const Line<target, A>& a, const Line
   } else if constexpr (target == Target::gfx950) {
     // Only the scaled instruction runs at the full rate.
     constexpr std::uint32_t ones = 0x7f7f7f7fU;
-    return multiply_scaled<target, A, B>(a, b, ones, ones, 0, sums);
+    return multiply_scaled<target, A, B>(a, b, ones, ones, sums);
   } else {
     return __builtin_amdgcn_wmma_f32_16x16x128_f8f6f4(format_code<B>, wide_operand<target, B>(b),
                                                       format_code<A>, wide_operand<target, A>(a), 0,

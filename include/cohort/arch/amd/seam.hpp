@@ -47,6 +47,12 @@ inline int lds_address(int offset) { return offset; }
 inline void wait_dscnt() { emulator::wait_dscnt(); }
 inline int pin_to_vgpr(int value) { return value; }
 inline int opaque(int value) { return value; }
+inline std::uint32_t from_here(std::uint32_t value) { return value; }
+
+template <class T>
+T uniform(T value) {
+  return value;
+}
 
 template <class T>
 const T& kernel_parameter(const T& declared) {
@@ -108,13 +114,32 @@ COHORT_DEVICE int pin_to_vgpr(int value) {
   return value;
 }
 
-/// The same value, but nothing made from it moves before this point.
+/// The same value, but nothing made from it moves before this point. At -O0, here and in reread,
+/// clang cannot meet a scalar constraint and has no need of one.
 COHORT_DEVICE int opaque(int value) {
   int zero = 0;
-#if defined(__HIP_DEVICE_COMPILE__)
+#if defined(__HIP_DEVICE_COMPILE__) && defined(__OPTIMIZE__)
   asm volatile("" : "+s"(zero));
 #endif
   return value + zero;
+}
+
+/// As opaque, for a value that may still be loading: nothing waits for it before this point.
+COHORT_DEVICE std::uint32_t from_here(std::uint32_t value) {
+#if defined(__HIP_DEVICE_COMPILE__)
+  asm volatile("" : "+v"(value));
+#endif
+  return value;
+}
+
+/// Moves what all lanes share to scalar registers. Clang works out some 64-bit products in vector
+/// ones, and would then loop over the lanes for each buffer access that depends on them.
+template <class T>
+COHORT_DEVICE T uniform(T value) {
+  auto words = bit_cast<Native<int, sizeof(T) / 4>>(value);
+  COHORT_UNROLL
+  for (unsigned i = 0; i < sizeof(T) / 4; ++i) words[i] = __builtin_amdgcn_readfirstlane(words[i]);
+  return bit_cast<T>(words);
 }
 
 template <class T>
@@ -131,7 +156,7 @@ COHORT_DEVICE const T& kernel_parameter(const T& /*declared*/) {
 template <class T>
 COHORT_DEVICE const T& reread(const T& parameter) {
   auto address = (ConstantPointer<T>)&parameter;
-#if defined(__HIP_DEVICE_COMPILE__)
+#if defined(__HIP_DEVICE_COMPILE__) && defined(__OPTIMIZE__)
   asm volatile("" : "+s"(address));
 #endif
   return *(const T*)address;

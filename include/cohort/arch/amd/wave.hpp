@@ -56,6 +56,13 @@ COHORT_DEVICE void block_barrier() {
   compiler_barrier();
 }
 
+/// No memory access or matrix instruction moves across this point.
+COHORT_DEVICE void keep_order() {
+  constexpr int vector_and_scalar_arithmetic = 0x6;
+  compiler_barrier();
+  __builtin_amdgcn_sched_barrier(vector_and_scalar_arithmetic);
+}
+
 /// On AMD a kernel starts only when the one before it in the stream has ended.
 COHORT_DEVICE void await_earlier_kernels() {}
 

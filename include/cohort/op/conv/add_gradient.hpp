@@ -44,6 +44,9 @@ struct AddGradient {
   }
 
  private:
+  /// On AMD each keeps its condition in two scalar registers.
+  static constexpr int loads_in_flight = COHORT_NVIDIA ? 48 : 32;
+
   /// `row` counts over all groups, and `column` over one group's taps and channels.
   COHORT_DEVICE static void add(const Params& params, int row, int column) {
     const auto [group, group_row] = params.group_rows.split(row);
@@ -66,7 +69,7 @@ struct AddGradient {
       first += split.remainder * params.tap_strides[i];
     }
     if (params.run == 1) {
-      write(first, 0, params.partials.template total<1, 48>(tile, shape, place));
+      write(first, 0, params.partials.template total<1, loads_in_flight>(tile, shape, place));
     } else {
       write(first, params.channel_stride,
             params.partials.template total<4, 12>(tile, shape, place));

@@ -110,6 +110,9 @@ class DataConvProblem {
       phases_[i] = conv.axes[i].phase(take(conv.axes[i].phases));
       pixels *= phases_[i].count.divisor();
       depth_ *= phases_[i].has_taps ? phases_[i].taps.divisor() : 0;
+      result_phases_[i].count = in_each_lane(phases_[i].count);
+      result_phases_[i].first = in_each_lane(phases_[i].first);
+      phases_[i].taps = in_each_lane(phases_[i].taps);
     }
     // A short phase, or the last slab, may end before this tile.
     const auto first_row = std::int64_t{(tile * conv.slab_tiles.divisor()) + row_tile} * shape_.m;
@@ -146,7 +149,7 @@ class DataConvProblem {
 
   COHORT_DEVICE Output output() const {
     return {&reread(*params_),
-            {phases_[0], phases_[1], phases_[2]},
+            {result_phases_[0], result_phases_[1], result_phases_[2]},
             set_,
             first_row_,
             first_column_,
@@ -163,6 +166,7 @@ class DataConvProblem {
   const Params* params_;
   TileShape shape_;
   Phase phases_[spatial_axes]{};
+  Phase result_phases_[spatial_axes]{};  ///< What the store needs of them.
   int set_ = 0;
   int first_row_ = 0;
   int first_column_ = 0;

@@ -43,8 +43,8 @@ class WeightConvProblem {
     const auto [rest, column_tile] = conv_->column_tiles.split(tile);
     const auto [set, row_tile] = conv_->row_tiles.split(rest);
     set_ = set;
-    first_row_ = row_tile * shape_.m;
-    first_column_ = column_tile * shape_.n;
+    first_row_ = in_each_lane(row_tile * shape_.m);
+    first_column_ = in_each_lane(column_tile * shape_.n);
     return true;
   }
 
@@ -79,16 +79,20 @@ class WeightConvProblem {
                                   const AxisPhases* axes, int first_row, int rows) const {
     // Both images use the same divisors, so the compiler splits each pixel once.
     const auto phase = [&](int i) {
-      return Phase{
-          conv_->large_axes[i].counts[0], axes[i].taps[0], true, 0, axes[i].shift.quotient, 0};
+      return Phase{conv_->large_axes[i].counts[0],
+                   in_each_lane(axes[i].taps[0]),
+                   true,
+                   0,
+                   in_each_lane(axes[i].shift.quotient),
+                   0};
     };
-    return {{static_cast<const T*>(data) + (set_ * image.set_stride),
+    return {{static_cast<const T*>(data) + (in_each_lane(set_) * image.set_stride),
              &image,
              axes,
              {phase(0), phase(1), phase(2)}},
             first_row,
             rows,
-            depth()};
+            in_each_lane(depth())};
   }
 
   const Params* conv_;

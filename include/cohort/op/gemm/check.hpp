@@ -60,7 +60,7 @@ inline Status check_operand_scales(const GemmKind& kind, const Scales<const floa
                      ": must be a ScaleLayout, and an MX layout only for MxScaled operands");
     default:
       return invalid(name, ".grouping = ", grouping_name(scales.grouping), ": a matrix of ", rows,
-                     " x ", k, " must have at most ", max_extent, " scales");
+                     " x ", k, " must have at most ", max_extent, " bytes of scales");
   }
 }
 

@@ -8,7 +8,7 @@ namespace cohort {
 
 /// For 16-bit operands. Each target has a large tile, one for few rows, and one for any alignment.
 inline constexpr Config gemm_configs[] = {
-    {Target::gfx942, 256, 128, 4, 2, 1, Loader::vector},
+    {Target::gfx942, 256, 256, 2, 4, 1, Loader::vector},
     {Target::gfx942, 64, 128, 1, 4, 1, Loader::vector, 2},
     {Target::gfx942, 64, 64, 2, 2, 2, Loader::element, 2},
 

@@ -51,12 +51,13 @@ struct GemmGroups {
   int masked_rows;
   /// Of packed groups' A.
   int source_rows;
-  /// Adds a last group of the rows that are left, with K = 0.
-  bool zero_unused_rows;
+  /// Adds a last group of the rows that are left, with K = 0. CDNA has no scalar load of an
+  /// unaligned byte, and waiting for a vector load would also wait for the operands.
+  alignas(4) bool zero_unused_rows;
   /// Whether K, or for E the column, is the contiguous index.
-  bool a_along_k;
-  bool b_along_k;
-  bool e_row_major;
+  alignas(4) bool a_along_k;
+  alignas(4) bool b_along_k;
+  alignas(4) bool e_row_major;
 };
 
 }  // namespace cohort::detail

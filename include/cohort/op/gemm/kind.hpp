@@ -129,8 +129,9 @@ struct GemmKind {
     if (scales.layout > (is_mx ? ScaleLayout::mx_n32k4 : ScaleLayout::padded_columns)) {
       return Flaw::scale_layout;
     }
-    return ScaleMap(grouping, scales.layout, rows, k).size() <= max_extent ? Flaw::none
-                                                                           : Flaw::many_scales;
+    // AMD reads them through one buffer descriptor.
+    const std::int64_t bytes = ScaleMap(grouping, scales.layout, rows, k).size() * (is_mx ? 1 : 4);
+    return bytes <= max_extent ? Flaw::none : Flaw::many_scales;
   }
 
   /// For a group without flaws.

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "cohort/tile/expert_views.hpp"
-#include "cohort/tile/lane_scales.hpp"
+#include "cohort/tile/scale_steps.hpp"
 
 namespace cohort::detail {
 

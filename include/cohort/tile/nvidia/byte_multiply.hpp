@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "cohort/tile/lane_scales.hpp"
 #include "cohort/tile/loader.hpp"
-#include "cohort/tile/nvidia_sums.hpp"
+#include "cohort/tile/nvidia/scales.hpp"
+#include "cohort/tile/nvidia/sums.hpp"
 
 namespace cohort::detail {
 

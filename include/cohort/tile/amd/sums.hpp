@@ -55,8 +55,8 @@ class WaveSums {
   COHORT_DEVICE Part read(int offset, int first, int atom, int byte) const {
     // The swizzle repeats within an atom, so whole atoms go into the instruction's offset.
     const int depth = byte / static_cast<int>(sizeof(typename Tile::Element));
-    return shared_load<Part>(offset + Tile::offset(lane % atom_side, depth) +
-                             ((first + (atom * atom_side)) * Tile::pitch));
+    const int own = Tile::offset(lane % atom_side, depth) + (first * Tile::pitch);
+    return shared_load<Part>(offset + own + (atom * atom_side * Tile::pitch));
   }
 
   /// The lane's chunks of a line from number `from` on, out of shared memory or the loader.
@@ -83,6 +83,21 @@ class WaveSums {
  private:
   int store_lane_ = 0;
 };
+
+/// Calls use(n, fetch(n)) for each n, with the fetches `lead` ahead. Left to itself, clang puts
+/// each LDS read right before its use, where the matrix unit waits for it.
+template <int count, int lead, class Fetch, class Use>
+COHORT_DEVICE void read_ahead(const Fetch& fetch, const Use& use) {
+  decltype(fetch(0)) fetched[count];
+  COHORT_UNROLL
+  for (int n = -lead; n < count; ++n) {
+    if (n + lead < count) fetched[n + lead] = fetch(n + lead);
+    if (n < 0) continue;
+    keep_order();
+    use(n, fetched[n]);
+    keep_order();
+  }
+}
 
 /// A loader, and where it has put the step that is being multiplied.
 template <class Side>

@@ -3,11 +3,11 @@
 
 #include <type_traits>
 
-#include "cohort/arch/amd/buffer.hpp"
 #include "cohort/arch/amd/tensor_mover.hpp"
+#include "cohort/tile/amd/buffer_view.hpp"
 #include "cohort/tile/expert_views.hpp"
 #include "cohort/tile/general_loader.hpp"
-#include "cohort/tile/lane_scales.hpp"
+#include "cohort/tile/scale_steps.hpp"
 
 namespace cohort::detail {
 
@@ -19,7 +19,7 @@ class RegisterLoader {
   static constexpr Arrival arrival = Arrival::registers;
 
   COHORT_DEVICE explicit RegisterLoader(int thread) : cursors_(thread) {}
-  COHORT_DEVICE void begin(const View& view) { cursors_.begin(view); }
+  COHORT_DEVICE void begin(const View& view) { cursors_.begin(for_buffers(view)); }
 
   COHORT_DEVICE void issue(int k, int /*offset*/) {
     const Buffer buffer(cursors_.origin(k));
@@ -35,7 +35,7 @@ class RegisterLoader {
   }
 
  private:
-  using Cursors = ChunkCursors<View, Tile, threads>;
+  using Cursors = ChunkCursors<BufferView<View>, Tile, threads>;
   Cursors cursors_;
   Chunk held_[Cursors::passes]{};
 };
@@ -46,6 +46,9 @@ class TransposingLoader {
   using T = typename View::Element;
   static constexpr int run = chunk_elements<T>;
   static constexpr int depths = rows * (step_bytes / chunk_bytes) / threads;
+  static_assert(depths >= 2 && (depths & (depths - 1)) == 0,
+                "on gfx942, the tile's side of an operand that is contiguous along M or N must be "
+                "a power of two, and at least a quarter of the threads");
   /// Lanes follow K first, so that their writes fill one line and meet no bank twice.
   static constexpr int line_threads = step_elements<T> / depths;
 
@@ -57,8 +60,8 @@ class TransposingLoader {
       : first_row_(thread / line_threads * run), first_depth_(thread % line_threads * depths) {}
 
   COHORT_DEVICE void begin(const View& view) {
-    view_ = view;
-    row_ = view.row(first_row_);
+    view_ = for_buffers(view);
+    row_ = view_.row(first_row_);
   }
 
   COHORT_DEVICE void issue(int k, int /*offset*/) {
@@ -71,19 +74,29 @@ class TransposingLoader {
   }
 
   COHORT_DEVICE void commit(int offset) const {
+    // One register serves all eight rows, since their swizzle is their number.
+    const int first = static_cast<int>(from_here(Tile::offset(first_row_, first_depth_)));
     COHORT_UNROLL
-    for (int i = 0; i < run; ++i) {
-      Vector<T, depths> piece;
+    for (int word = 0; word < run / 2; ++word) {
+      Vector<std::uint32_t, depths / 2> rows_of_word[2];
       COHORT_UNROLL
-      for (int j = 0; j < depths; ++j) piece[j] = bit_cast<Vector<T, run>>(held_[j])[i];
-      shared_store(offset + Tile::offset(first_row_ + i, first_depth_), piece);
+      for (int j = 0; j < depths; j += 2) {
+        const std::uint32_t low = from_here(held_[j][word]);
+        const std::uint32_t high = from_here(held_[j + 1][word]);
+        rows_of_word[0][j / 2] = (low & 0xffffU) | (high << 16U);
+        rows_of_word[1][j / 2] = (low >> 16U) | (high & 0xffff0000U);
+      }
+      COHORT_UNROLL
+      for (int i = 2 * word; i < (2 * word) + 2; ++i) {
+        shared_store(offset + (first ^ (i * chunk_bytes)) + (i * Tile::pitch), rows_of_word[i % 2]);
+      }
     }
   }
 
  private:
   int first_row_;
   int first_depth_;
-  View view_{};
+  BufferView<View> view_{};
   RowOf<View> row_{};
   Chunk held_[depths]{};
 };
@@ -94,12 +107,12 @@ class DirectLoader {
  public:
   using Tile = SharedTile<target, typename View::Element, View::major, rows>;
   static constexpr Arrival arrival = Arrival::copies;
-  static constexpr int copies = ChunkCursors<View, Tile, threads>::passes;
+  static constexpr int copies = ChunkCursors<BufferView<View>, Tile, threads>::passes;
 
   COHORT_DEVICE explicit DirectLoader(int thread)
       : cursors_(thread), wave_offset_(wave_index() * wave_size(target) * chunk_bytes) {}
 
-  COHORT_DEVICE void begin(const View& view) { cursors_.begin(view); }
+  COHORT_DEVICE void begin(const View& view) { cursors_.begin(for_buffers(view)); }
 
   COHORT_DEVICE void issue(int k, int offset) const {
     const Buffer buffer(cursors_.origin(k));
@@ -114,7 +127,7 @@ class DirectLoader {
   }
 
  private:
-  ChunkCursors<View, Tile, threads> cursors_;
+  ChunkCursors<BufferView<View>, Tile, threads> cursors_;
   int wave_offset_;
 };
 
@@ -125,7 +138,8 @@ class MoverLoader {
   using T = typename View::Element;
   static constexpr int waves = threads / wave_size(target) / 2;
   static constexpr int wave_lines = rows / waves;
-  static_assert(View::major == Major::k || step_elements<T> % wave_lines == 0,
+  static constexpr bool is_k_major = View::major == Major::k;
+  static_assert(is_k_major || step_elements<T> % wave_lines == 0,
                 "a wave's share of the tile must lie in one panel");
   static_assert(!IsPaired<View> || wave_lines <= pair_rows);
 
@@ -136,22 +150,27 @@ class MoverLoader {
   static constexpr int copies = side;
 
   COHORT_DEVICE explicit MoverLoader(int /*thread*/) : wave_(wave_index() - (side * waves)) {}
-  COHORT_DEVICE void begin(const View& view) { view_ = view; }
 
-  COHORT_DEVICE void issue(int k, int offset) const {
-    if (wave_ < 0 || wave_ >= waves) return;
-    constexpr bool is_k_major = View::major == Major::k;
-    const int line = wave_ * wave_lines;
+  /// Keeps only the wave's share.
+  COHORT_DEVICE void begin(const View& view) {
+    const int line = opaque(wave_) * wave_lines;
     const int depth = is_k_major ? 0 : line % step_elements<T>;
     const int row = line - depth;
-    const int rows_left = greater(view_.rows - (IsPaired<View> ? row % pair_rows : row), 0);
-    const int depths_left = greater(view_.depths - k - depth, 0);
-    const Location corner = view_.locate(view_.row(row), view_.depth(k, depth));
-    constexpr MoverTile tile{sizeof(T), step_elements<T>, wave_lines, line_bytes<T>, chunk_bytes};
-    start_tensor_load<tile>(
-        offset + (line * Tile::pitch), view_.origin(k) + (corner.exists ? corner.offset : 0),
-        is_k_major ? depths_left : rows_left, is_k_major ? rows_left : depths_left,
-        is_k_major ? view_.row_stride : view_.depth_stride);
+    const Location corner = view.locate(view.row(row), view.depth(0, depth));
+    share_ = in_scalar_registers(MatrixView<T, View::major>{
+        view.data + (corner.exists && has_share() ? corner.offset : 0), view.row_stride,
+        view.depth_stride, greater(view.rows - (IsPaired<View> ? row % pair_rows : row), 0),
+        view.depths - depth});
+  }
+
+  COHORT_DEVICE void issue(int k, int offset) const {
+    if (!has_share()) return;
+    const int depths_left = greater(share_.depths - k, 0);
+    constexpr MoverTile tile{sizeof(T), step_elements<T>, wave_lines, line_bytes<T>, Tile::padding};
+    start_tensor_load<tile>(offset + (wave_ * wave_lines * Tile::pitch), share_.origin(k),
+                            is_k_major ? depths_left : share_.rows,
+                            is_k_major ? share_.rows : depths_left,
+                            is_k_major ? share_.row_stride : share_.depth_stride);
   }
 
   template <int pending>
@@ -161,8 +180,10 @@ class MoverLoader {
   }
 
  private:
+  COHORT_DEVICE bool has_share() const { return wave_ >= 0 && wave_ < waves; }
+
   int wave_;
-  View view_{};
+  MatrixView<T, View::major> share_{};
 };
 
 /// Preshuffled weights, straight into the registers of the wave that multiplies by them. They are
@@ -182,10 +203,10 @@ class FragmentLoader {
   COHORT_DEVICE explicit FragmentLoader(int /*thread*/) {}
 
   COHORT_DEVICE void begin(const View& view) {
-    view_ = view;
+    view_ = for_buffers(view);
     const int first = (wave_index() % config.waves_n * wave_n) + (opaque(lane_index()) & 15);
     COHORT_UNROLL
-    for (int j = 0; j < atoms; ++j) rows_[j] = view.row(first + (16 * j));
+    for (int j = 0; j < atoms; ++j) rows_[j] = view_.row(first + (16 * j));
   }
 
   COHORT_DEVICE void issue(int k, int /*offset*/) {
@@ -210,7 +231,7 @@ class FragmentLoader {
   COHORT_DEVICE const Chunk& chunk(int atom, int piece) const { return current_[atom][piece]; }
 
  private:
-  View view_{};
+  BufferView<View> view_{};
   RowOf<View> rows_[atoms]{};
   Vector<Chunk, pieces> next_[atoms]{};
   Vector<Chunk, pieces> current_[atoms]{};

@@ -4,14 +4,13 @@
 #include <type_traits>
 
 #include "cohort/arch/amd/byte_matrix.hpp"
-#include "cohort/tile/amd_sums.hpp"
+#include "cohort/tile/amd/scales.hpp"
+#include "cohort/tile/amd/sums.hpp"
 #include "cohort/tile/byte_formats.hpp"
-#include "cohort/tile/lane_scales.hpp"
 
 namespace cohort::detail {
 
-/// Multiplies 8- and 4-bit operands, and applies their scales. A lane fetches the scales of its own
-/// line of each atom, and gets those of its sums' columns from other lanes.
+/// Multiplies 8- and 4-bit operands, and applies their scales.
 template <Config config, class LoaderA, class LoaderB, Scaling scaling>
 class ByteMultiply : public WaveSums<config> {
   using Base = WaveSums<config>;
@@ -25,16 +24,26 @@ class ByteMultiply : public WaveSums<config> {
   COHORT_DEVICE void begin(const Items& items) {
     this->clear();
     if constexpr (scaling != Scaling::after_sum) {
-      if (items.steps() != 0) begin_scales(items);
+      if (items.steps() == 0) return;
+      step_ = items.step(0);
+      last_step_ = items.step(items.steps() - 1);
+      begin_scales(items, step_);
+    }
+  }
+
+  COHORT_DEVICE void prepare_step() {
+    if constexpr (scaling != Scaling::after_sum) {
+      a_scales_.take();
+      b_scales_.take();
+      step_ = lesser(step_ + 1, last_step_);
+      a_scales_.fetch(step_);
+      b_scales_.fetch(step_);
     }
   }
 
   COHORT_DEVICE void step(Loaded<LoaderA> a, Loaded<LoaderB> b) {
-    const auto a_scales = scales_.a.fetched();
-    const auto b_scales = scales_.b.fetched();
-    if constexpr (scaling != Scaling::after_sum) scales_.fetch_next();
     if constexpr (scaling == Scaling::mx && target == Target::gfx942) {
-      step_by_blocks(a.offset, b.offset, a_scales, b_scales);
+      step_by_blocks(a.offset, b.offset);
     } else {
       Line<target, A> lines[Base::rows];
       COHORT_UNROLL
@@ -42,24 +51,17 @@ class ByteMultiply : public WaveSums<config> {
         lines[i] =
             this->template chunks<Line<target, A>>(a.loader, a.offset, this->first_row, i, 0);
       }
-      COHORT_UNROLL
-      for (int j = 0; j < Base::runs; ++j) {
-        const auto column =
-            this->template chunks<Line<target, B>>(b.loader, b.offset, this->first_column, j, 0);
-        const Atom factors = scaling == Scaling::block ? spread(b_scales.value(j)) : Atom(0);
-        COHORT_UNROLL
-        for (int i = 0; i < Base::rows; ++i) {
-          Atom& sums = this->sums[i][j];
-          if constexpr (scaling == Scaling::mx) {
-            sums = multiply_scaled<target, A, B>(lines[i], column, a_scales.words[i],
-                                                 b_scales.words[j], this->lane, sums);
-          } else if constexpr (scaling == Scaling::block) {
-            sums += add_product(lines[i], column, 0) * (factors * a_scales.value(i));
-          } else {
-            sums = add_product(lines[i], column, sums);
-          }
-        }
-      }
+      read_ahead < Base::runs,
+          Base::rows<4 ? 2 : 1>(
+              [&](int j) {
+                const auto line = this->template chunks<Line<target, B>>(b.loader, b.offset,
+                                                                         this->first_column, j, 0);
+                return Column{line, scaling == Scaling::block ? b_scales_.of_columns(j) : Atom(0)};
+              },
+              [&](int j, const Column& column) {
+                COHORT_UNROLL
+                for (int i = 0; i < Base::rows; ++i) multiply(i, j, lines[i], column);
+              });
     }
   }
 
@@ -67,33 +69,40 @@ class ByteMultiply : public WaveSums<config> {
   COHORT_DEVICE void end(const Items& items) {
     if constexpr (scaling == Scaling::after_sum && HasScales<typename Items::Work>) {
       if (items.steps() == 0 || !items.problem().has_scales()) return;
-      begin_scales(items);
+      begin_scales(items, 0);
+      a_scales_.take();
+      b_scales_.take();
       COHORT_UNROLL
       for (int j = 0; j < Base::runs; ++j) {
-        const Atom factors = spread(scales_.b.fetched().value(j));
+        const Atom factors = b_scales_.of_columns(j);
         COHORT_UNROLL
-        for (int i = 0; i < Base::rows; ++i)
-          this->sums[i][j] *= factors * scales_.a.fetched().value(i);
+        for (int i = 0; i < Base::rows; ++i) this->sums[i][j] *= factors * a_scales_.of_row(i);
       }
     }
   }
 
  private:
-  template <class Items>
-  COHORT_DEVICE void begin_scales(const Items& items) {
-    const int line = opaque(this->lane) & 15;
-    scales_.begin(
-        items, [&](int i) { return this->first_row + (i * atom_side) + line; },
-        [&](int j) { return this->first_column + (j * atom_side) + line; });
+  struct Column {
+    Line<target, B> line;
+    Atom factors;  ///< Of block scaling.
+  };
+
+  COHORT_DEVICE void multiply(int i, int j, const Line<target, A>& row, const Column& column) {
+    Atom& sums = this->sums[i][j];
+    if constexpr (scaling == Scaling::mx) {
+      sums = multiply_scaled<target, A, B>(row, column.line, a_scales_.word(i), b_scales_.word(j),
+                                           sums);
+    } else if constexpr (scaling == Scaling::block) {
+      sums += add_product(row, column.line, 0) * (column.factors * a_scales_.of_row(i));
+    } else {
+      sums = add_product(row, column.line, sums);
+    }
   }
 
-  /// From the scale of each lane's line of B to those of this lane's columns.
-  COHORT_DEVICE Atom spread(float scale) const {
-    Atom factors;
-    COHORT_UNROLL
-    for (int e = 0; e < Base::run; ++e)
-      factors[e] = shuffle(scale, (this->lane / atom_side * Base::run) + e);
-    return factors;
+  template <class Items>
+  COHORT_DEVICE void begin_scales(const Items& items, int step) {
+    a_scales_.begin(items.problem().a_scales(), this->first_row, step);
+    b_scales_.begin(items.problem().b_scales(), this->first_column, step);
   }
 
   COHORT_DEVICE static Atom add_product(const Line<target, A>& a, const Line<target, B>& b,
@@ -127,9 +136,7 @@ class ByteMultiply : public WaveSums<config> {
   }
 
   /// gfx942 has no scaled instruction, but one that is exactly a block deep.
-  template <class ScalesA, class ScalesB>
-  COHORT_DEVICE void step_by_blocks(int a_offset, int b_offset, const ScalesA& a_scales,
-                                    const ScalesB& b_scales) {
+  COHORT_DEVICE void step_by_blocks(int a_offset, int b_offset) {
     COHORT_NO_UNROLL
     for (int block = 0; block < 4; ++block) {
       std::int64_t lines[Base::rows];
@@ -141,19 +148,22 @@ class ByteMultiply : public WaveSums<config> {
       for (int j = 0; j < Base::runs; ++j) {
         const auto column =
             read_as_fnuz<typename LoaderB::Tile>(b_offset, this->first_column, j, block);
-        const Atom factors = spread(b_scales.value(j, block));
+        const Atom factors = b_scales_.of_columns(j, block);
         COHORT_UNROLL
         for (int i = 0; i < Base::rows; ++i) {
           const Atom product =
               multiply_fnuz<CodeFormatOf<A>::value, CodeFormatOf<B>::value>(lines[i], column, 0);
           this->sums[i][j] +=
-              product * (fnuz_factor<A> * fnuz_factor<B>)*(factors * a_scales.value(i, block));
+              product * (fnuz_factor<A> * fnuz_factor<B>)*(factors * a_scales_.of_row(i, block));
         }
       }
     }
   }
 
-  StepScales<scaling, Base::rows, Base::runs> scales_;
+  WaveScales<target, ScaleFor<scaling>, Base::rows> a_scales_;
+  WaveScales<target, ScaleFor<scaling>, Base::runs> b_scales_;
+  int step_ = 0;
+  int last_step_ = 0;
 };
 
 }  // namespace cohort::detail

@@ -2,7 +2,7 @@
 
 #include <type_traits>
 
-#include "cohort/tile/nvidia_sums.hpp"
+#include "cohort/tile/nvidia/sums.hpp"
 
 namespace cohort::detail {
 

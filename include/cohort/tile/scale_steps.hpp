@@ -1,0 +1,72 @@
+// A Problem with scales has `scaling`, and a_scales() and b_scales(). Each gives
+//   row(i)     where the scales of the tile's row i start, or -1 if it has none
+//   steps()    a ScaleSteps
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "cohort/arch/device.hpp"
+#include "cohort/core/operands.hpp"
+
+namespace cohort::detail {
+
+template <class Problem>
+concept HasScales = requires { Problem::scaling; };
+
+template <class Problem>
+inline constexpr Scaling scaling_of = Scaling::after_sum;
+template <HasScales Problem>
+inline constexpr Scaling scaling_of<Problem> = Problem::scaling;
+
+/// Where a row's scales lie from one K step to the next. A step has a float, or four e8m0 bytes.
+template <class Scale>
+struct ScaleSteps;
+
+template <>
+struct ScaleSteps<float> {
+  const float* data;  ///< Null for ones.
+  int stride;
+
+  COHORT_DEVICE static ScaleSteps of(const float* data, const ScaleMap& map, int live_rows) {
+    return {data, map.cols() > 1 ? static_cast<int>(map.offset(0, 1, live_rows)) : 0};
+  }
+
+  COHORT_DEVICE int offset(int step) const { return step * stride; }
+
+  COHORT_DEVICE static float value(std::uint32_t word, int /*block*/) {
+    return bit_cast<float>(word);
+  }
+};
+
+template <>
+struct ScaleSteps<e8m0> {
+  const std::uint8_t* data;
+  int byte_stride;
+  /// Steps come in pairs, because ScaleLayout::mx_shuffled interleaves two.
+  int odd_stride;
+  int pair_stride;
+  int columns;
+  bool whole_words;
+
+  COHORT_DEVICE static ScaleSteps of(const e8m0* data, const ScaleMap& map, int live_rows) {
+    const auto to = [&](int column) { return static_cast<int>(map.offset(0, column, live_rows)); };
+    const bool by_rows =
+        map.layout() == ScaleLayout::row_major || map.layout() == ScaleLayout::mx_n32k4;
+    return {reinterpret_cast<const std::uint8_t*>(data),          to(1), to(4), to(8), map.cols(),
+            by_rows && map.cols() % 4 == 0 && is_aligned(data, 4)};
+  }
+
+  COHORT_DEVICE int offset(int step) const {
+    return ((step >> 1) * pair_stride) + ((step & 1) * odd_stride);
+  }
+
+  COHORT_DEVICE static float value(std::uint32_t word, int block) {
+    return static_cast<float>(e8m0{static_cast<std::uint8_t>(word >> (8 * block))});
+  }
+};
+
+template <Scaling scaling>
+using ScaleFor = std::conditional_t<scaling == Scaling::mx, e8m0, float>;
+
+}  // namespace cohort::detail
