@@ -48,8 +48,7 @@ struct Patch {
   /// Tile t starts at t x step + first.
   int steps[patch_axes];
   int firsts[patch_axes];
-  /// In shared memory. An odd number of chunks from pixel to pixel spreads them over the banks.
-  int pitches[patch_axes];
+  int pitches[patch_axes];  ///< In shared memory.
   /// A thread copies a run: one piece of the pixels in a part of a column. Runs are numbered by
   /// image, depth, part, width and piece.
   FastDivisor run_axes[patch_axes - 1];
@@ -66,6 +65,13 @@ struct Patch {
   }
 };
 
+/// The top of a thread's first run, on its way through registers. AMD has no copy into shared
+/// memory that suits a patch, so this is what loads while the patch before is in use.
+template <int most_rows>
+struct EarlyRows {
+  Chunk rows[greater(most_rows, 1)]{};
+};
+
 /// Moves a block's patches. Finding where a run lies costs more than copying it, so each thread
 /// notes that once, in shared memory.
 class PatchMover {
@@ -80,14 +86,28 @@ class PatchMover {
     }
   }
 
+  template <int most_rows>
+  COHORT_DEVICE void load_early(const Patch& patch, const PatchIndex& tile,
+                                EarlyRows<most_rows>& early) const {
+    if (most_rows == 0 || patch.has_half_chunks || thread_index() >= patch.runs) return;
+    Column from = column_of(patch, 0, tile, thread_index());
+    COHORT_UNROLL
+    for (int y = 0; y < most_rows; ++y, from.address += static_cast<unsigned>(patch.strides[2])) {
+      if (y < from.rows && from.has(y))
+        early.rows[y] = global_load(reinterpret_cast<const Chunk*>(from.address));
+    }
+  }
+
   /// Starts to fill the patch, with zeros outside the image.
-  COHORT_DEVICE void load(const Patch& patch, int offset, const PatchIndex& tile) const {
-    for_each_run(patch, offset, tile, [&](const Column& column) {
-      if (patch.has_half_chunks) {
-        load_column<HalfChunk>(patch, column);
-      } else {
-        load_column<Chunk>(patch, column);
-      }
+  template <int most_rows = 0>
+  COHORT_DEVICE void load(const Patch& patch, int offset, const PatchIndex& tile,
+                          const EarlyRows<most_rows>& early = {}) const {
+    bool has_early = most_rows > 0;
+    for_each_run(patch, offset, tile, [&](Column column) {
+      if (patch.has_half_chunks) return load_column<HalfChunk>(patch, column);
+      if (has_early) place_early(patch, early, column);
+      has_early = false;
+      load_column<Chunk>(patch, column);
     });
   }
 
@@ -157,28 +177,46 @@ class PatchMover {
             static_cast<std::int8_t>(lesser(patch.run_rows, patch.height - corner.at[2]))};
   }
 
+  COHORT_DEVICE static Column column_of(const Patch& patch, int offset, const PatchIndex& tile,
+                                        int index) {
+    const auto run = shared_load<Run>(patch.run_table + (index * run_bytes));
+    std::uintptr_t address = patch.corner + run.global;
+    COHORT_UNROLL
+    for (int i = 0; i < patch_axes; ++i) {
+      address += std::uint64_t{static_cast<unsigned>(tile.at[i])} *
+                 static_cast<unsigned>(patch.tile_strides[i]);
+    }
+    const auto inside = [&](int axis, int first) {
+      return static_cast<unsigned>(tile.at[axis] * patch.steps[axis]) +
+                 static_cast<unsigned>(first) <
+             static_cast<unsigned>(patch.sizes[axis]);
+    };
+    const int exists =
+        int{inside(0, run.image)} & int{inside(1, run.depth)} & int{inside(3, run.left)};
+    return {address, offset + run.shared, run.rows, (tile.at[2] * patch.steps[2]) + run.top,
+            exists != 0 ? static_cast<unsigned>(patch.sizes[2]) : 0};
+  }
+
   template <class Copy>
   COHORT_DEVICE void for_each_run(const Patch& patch, int offset, const PatchIndex& tile,
                                   const Copy& copy) const {
     COHORT_NO_UNROLL
     for (int index = thread_index(); index < patch.runs; index += threads_) {
-      const auto run = shared_load<Run>(patch.run_table + (index * run_bytes));
-      std::uintptr_t address = patch.corner + run.global;
-      COHORT_UNROLL
-      for (int i = 0; i < patch_axes; ++i) {
-        address += std::uint64_t{static_cast<unsigned>(tile.at[i])} *
-                   static_cast<unsigned>(patch.tile_strides[i]);
-      }
-      const auto inside = [&](int axis, int first) {
-        return static_cast<unsigned>(tile.at[axis] * patch.steps[axis]) +
-                   static_cast<unsigned>(first) <
-               static_cast<unsigned>(patch.sizes[axis]);
-      };
-      const int exists =
-          int{inside(0, run.image)} & int{inside(1, run.depth)} & int{inside(3, run.left)};
-      copy(Column{address, offset + run.shared, run.rows, (tile.at[2] * patch.steps[2]) + run.top,
-                  exists != 0 ? static_cast<unsigned>(patch.sizes[2]) : 0});
+      copy(column_of(patch, offset, tile, index));
     }
+  }
+
+  /// Leaves in `column` what lies below those rows.
+  template <int most_rows>
+  COHORT_DEVICE static void place_early(const Patch& patch, const EarlyRows<most_rows>& early,
+                                        Column& column) {
+    COHORT_UNROLL
+    for (int y = 0; y < most_rows; ++y, column.shared += patch.pitches[2]) {
+      if (y < column.rows) shared_store(column.shared, early.rows[y]);
+    }
+    column.address += std::uint64_t{most_rows} * static_cast<unsigned>(patch.strides[2]);
+    column.rows -= most_rows;
+    column.top += most_rows;
   }
 
   template <class Piece>

@@ -28,6 +28,7 @@ struct HaloGrid {
   int blocks_per_unit = 0;
   int slab_blocks = 0;  ///< The blocks that share a slab's tiles.
   double clocks = unfit;
+  double cost = unfit;  ///< What ranks the tiles: the clocks, and those of surplus bytes.
 };
 
 class HaloTileChooser {
@@ -77,6 +78,8 @@ class HaloTileChooser {
     int result = 1;
     int positions = 1;
     int tiles = 1;
+    int source_width = 0;
+    int source_rows = 0;
     HaloGeometry::RunSource source_runs{};
     HaloGeometry::RunSource result_runs{};
   };
@@ -112,6 +115,8 @@ class HaloTileChooser {
       shape.positions *= extents[i];
       shape.tiles *= ceil_div(halo_.positions(i), extents[i]);
     }
+    shape.source_width = halo_.source_extent(tile, patch_axes - 1);
+    shape.source_rows = shape.source / shape.source_width;
     shape.source_runs = halo_.run_source(tile, true);
     shape.result_runs = halo_.run_source(tile, false);
     return shape;
@@ -132,15 +137,18 @@ class HaloTileChooser {
 
   void consider(const Shape& shape, const Slab& slab, const HaloTile* only, HaloGrid& best) const {
     const int capacity = shared_capacity(target_);
-    const int source_bytes = shape.source * (slab.source_chunks | 1) * chunk_bytes;
-    const int result_bytes = shape.result * (slab.result_chunks | 1) * chunk_bytes;
+    const int source_bytes = shape.source_rows *
+                             halo_.pitches(slab.source_chunks, shape.source_width, true).row *
+                             chunk_bytes;
+    const int result_bytes =
+        halo_.pitches(slab.result_chunks, shape.result, false).row * chunk_bytes;
     if (source_bytes + result_bytes > capacity) return;
     const int threads = slab.waves * wave_size(target_);
     const int tables = (shape.source_runs.cut(slab.source_chunks, threads).count +
                         shape.result_runs.cut(slab.result_chunks, threads).count) *
                        PatchMover::run_bytes;
 
-    // On AMD the loads pass through registers, so only other blocks can hide them.
+    // On AMD the next patch waits in registers, and needs no stage of its own.
     for (int stages = 1; stages <= (is_hopper() ? most_halo_stages : 1); ++stages) {
       if (only != nullptr && only->stages != stages) continue;
       HaloGrid grid{
@@ -148,15 +156,38 @@ class HaloTileChooser {
           (stages * source_bytes) + ((limits_.reads_result ? stages : 1) * result_bytes) + tables};
       if (grid.shared_bytes > capacity) return;
       const int reserved = is_hopper() ? 1024 : 0;
-      grid.blocks_per_unit = std::min((capacity + reserved) / (grid.shared_bytes + reserved),
-                                      slab.most_blocks_per_unit);
-      const int room = limits_.device.compute_units * grid.blocks_per_unit;
-      const int most =
-          std::clamp(room / (slab.count * limits_.rounds), 1, limits_.most_slab_blocks);
-      grid.slab_blocks = ceil_div(shape.tiles, ceil_div(shape.tiles, most));
-      grid.clocks = clocks(grid, shape, slab, best.clocks);
-      if (grid.clocks < best.clocks) best = grid;
+      const int most_resident = std::min((capacity + reserved) / (grid.shared_bytes + reserved),
+                                         slab.most_blocks_per_unit);
+      // Each block reads its weights or writes its gradients, so fewer may be better.
+      for (int resident = most_resident; resident >= (is_hopper() ? most_resident : 1);
+           --resident) {
+        grid.blocks_per_unit = resident;
+        const int room = limits_.device.compute_units * resident;
+        const int most =
+            std::clamp(room / (slab.count * limits_.rounds), 1, limits_.most_slab_blocks);
+        grid.slab_blocks = ceil_div(shape.tiles, ceil_div(shape.tiles, most));
+        grid.clocks = clocks(grid, shape, slab, best.cost);
+        grid.cost = grid.clocks + surplus_clocks(grid, shape, slab);
+        if (grid.cost < best.cost) best = grid;
+      }
     }
+  }
+
+  /// The fitted model all but ignores bytes that are requested more than once. That cannot be
+  /// checked for AMD, so there they cost as much as the others: halos, windows that slabs share,
+  /// and each block's weights or partial gradients.
+  [[nodiscard]] double surplus_clocks(const HaloGrid& grid, const Shape& shape,
+                                      const Slab& slab) const {
+    if (is_hopper()) return 0;
+    const double own_source = halo_.source_density() * shape.positions * slab.result_chunks;
+    const double source = (shape.source * slab.source_chunks) - own_source;
+    const int columns = slab.waves * atom_columns(target_);
+    // Partials are fp32, and are written and read.
+    const double filter = limits_.reads_result ? 8.0 * columns * halo_.conv().taps() *
+                                                     halo_.source().channels / chunk_bytes
+                                               : columns * atom_chunks(target_) * halo_.all_taps();
+    return ((source * shape.tiles * shape.cover * limits_.rounds) + (filter * grid.slab_blocks)) *
+           slab.count / limits_.device.compute_units;
   }
 
   /// A unit's blocks each take a tile in the time of the slowest of three things: issuing their

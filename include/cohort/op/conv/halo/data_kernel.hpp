@@ -39,10 +39,11 @@ struct HaloData {
     const int stride = conv.slabs.divide(block_count());
     HaloData block(params, slab_index);
     const PatchMover source(conv.source, block.slab_.source_byte, block.slab_.threads);
-    const auto load = [&](int tile, int stage) {
+    const auto load = [&](int tile, int stage, const auto&... early) {
       if (tile >= conv.tile_count) return;
       const HaloConv& again = reread(conv);
-      source.load(again.source, stage * again.source.bytes, split_index(tile, again.tiles));
+      source.load(again.source, stage * again.source.bytes, split_index(tile, again.tiles),
+                  early...);
     };
     // The kernel before this one only packs weights, and has itself waited for all others.
     load(first_tile, 0);
@@ -55,10 +56,15 @@ struct HaloData {
       stage ^= conv.stages - 1;
       PatchMover::await_loads();
       block_barrier();
-      if (conv.stages == 2) load(tile + stride, stage);
+      if (on == Target::sm_90 && conv.stages == 2) load(tile + stride, stage);
+      EarlyRows<early_rows(on, slots)> early;
+      if (tile + stride < conv.tile_count) {
+        const HaloConv& next = reread(conv);
+        source.load_early(next.source, split_index(tile + stride, next.tiles), early);
+      }
       if (block.slab_.has_work(conv)) block.compute(reread(params), patch, tile);
       block_barrier();
-      if (conv.stages == 1) load(tile + stride, 0);
+      if (on != Target::sm_90 || conv.stages == 1) load(tile + stride, 0, early);
       const HaloConv& again = reread(conv);
       result.store(again.result, again.stages * again.source.bytes, split_index(tile, again.tiles));
     }
@@ -88,6 +94,14 @@ struct HaloData {
       for (int tap = 0; tap < slots.taps; ++tap) {
         if (tap >= params.taps) continue;
         weights_[i][tap] = global_load(next + (((i * params.taps) + tap) * wave_size(on)));
+      }
+    }
+    // Waits for them here. Otherwise each use would wait for all loads, the next patch's too.
+    if constexpr (early_rows(on, slots) != 0) {
+      COHORT_UNROLL
+      for (auto& step : weights_) {
+        COHORT_UNROLL
+        for (Weights& weights : step) weights = in_each_lane(weights);
       }
     }
   }

@@ -90,6 +90,21 @@ class HaloGeometry {
            source().channels / result().channels;
   }
 
+  struct Pitches {
+    int pixel;
+    int row;
+  };
+
+  /// In chunks, for a patch `width` pixels wide. An odd pitch spreads eight pixels over the banks.
+  /// CDNA reads two neighbouring chunks of four at once, so its pixels should lie twice that apart,
+  /// and gfx950 also mixes the atom's two octets, which should start in one bank.
+  [[nodiscard]] Pitches pitches(int chunks, int width, bool is_source) const {
+    if (wave_size(target_) == 32 || !is_source || role_ == HaloRole::weight)
+      return {chunks | 1, (chunks | 1) * width};
+    const int pixel = axes_[2].source_step == 2 ? chunks | 1 : round_up(chunks + 2, 4) - 2;
+    return {pixel, round_up(pixel * width, target_ == Target::gfx950 ? 16 : 1)};
+  }
+
   struct Runs {
     int count;
     int rows;
@@ -244,7 +259,6 @@ class HaloGeometry {
     Patch patch{.corner = reinterpret_cast<std::uintptr_t>(image.data),
                 .sizes = {conv_.batch, image.sizes[0], image.sizes[1], image.sizes[2]},
                 .pixel_bytes = 2 * conv_.groups * image.channels,
-                .bytes = (chunks | 1) * chunk_bytes,
                 .has_half_chunks = alignment(image) < chunk_bytes};
     int extents[patch_axes];
     for (int i = patch_axes - 1; i >= 0; --i) {
@@ -255,6 +269,11 @@ class HaloGeometry {
       patch.strides[i] = static_cast<int>(byte_stride(image, i));
       patch.tile_strides[i] = static_cast<int>(byte_stride(image, i) * patch.steps[i]);
       patch.corner += byte_stride(image, i) * patch.firsts[i];
+    }
+    const auto [pixel, row] = pitches(chunks, extents[3], is_source);
+    patch.pitches[3] = pixel * chunk_bytes;
+    patch.bytes = row * chunk_bytes;
+    for (int i = patch_axes - 2; i >= 0; --i) {
       patch.pitches[i] = patch.bytes;
       patch.bytes *= extents[i];
     }

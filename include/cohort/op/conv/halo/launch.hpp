@@ -11,42 +11,39 @@
 #include "cohort/op/conv/halo/pack_weights.hpp"
 #include "cohort/op/conv/halo/weight_kernel.hpp"
 #include "cohort/op/launch_tiled.hpp"
+#include "cohort/op/with_target.hpp"
 
 namespace cohort::detail {
 
-/// By their need for registers. A problem takes the first that holds it, or else the one with the
-/// most steps among those with enough taps, which it then fills several times.
-inline constexpr HaloSlots halo_slots[] = {{3, 3}, {3, 5}, {6, 3}, {4, 7}};
+inline constexpr std::size_t slot_classes = 4;
 
-inline std::size_t choose_slots(int steps, int taps) {
-  std::size_t best = std::size(halo_slots) - 1;
-  for (std::size_t i = 0; i < std::size(halo_slots); ++i) {
-    if (halo_slots[i].taps < taps) continue;
-    if (halo_slots[i].steps >= steps) return i;
-    if (halo_slots[i].steps > halo_slots[best].steps) best = i;
+/// By their need for registers. Gradients beyond the slots take further passes over both images, so
+/// on AMD, where two waves a SIMD leave the room, the third class holds more.
+constexpr HaloSlots halo_slots(std::size_t index, Target target, bool holds_gradients) {
+  const int most_steps = holds_gradients && target != Target::sm_90 ? 9 : 6;
+  const HaloSlots classes[slot_classes] = {{3, 3}, {3, 5}, {most_steps, 3}, {4, 7}};
+  return classes[index];
+}
+
+/// A problem takes the first class that holds it, or else the one with the most steps among those
+/// with enough taps, which it then fills several times.
+inline std::size_t choose_slots(int steps, int taps, Target target, bool holds_gradients) {
+  const auto slots = [&](std::size_t index) { return halo_slots(index, target, holds_gradients); };
+  std::size_t best = slot_classes - 1;
+  for (std::size_t i = 0; i < slot_classes; ++i) {
+    if (slots(i).taps < taps) continue;
+    if (slots(i).steps >= steps) return i;
+    if (slots(i).steps > slots(best).steps) best = i;
   }
   return best;
 }
 
 template <std::size_t index = 0, class Action>
 Status with_slots(std::size_t chosen, const Action& action) {
-  if constexpr (index + 1 < std::size(halo_slots)) {
+  if constexpr (index + 1 < slot_classes) {
     if (chosen != index) return with_slots<index + 1>(chosen, action);
   }
   return action(std::integral_constant<std::size_t, index>{});
-}
-
-/// Calls `action` with the device's target as a type.
-template <Target target = Target::gfx942, class Action>
-Status with_target(Target actual, const Action& action) {
-  if constexpr (is_enabled(target)) {
-    if (actual == target) return action(std::integral_constant<Target, target>{});
-  }
-  if constexpr (target == Target::sm_90) {
-    return Status(StatusCode::no_device, "no kernel was compiled for this device");
-  } else {
-    return with_target<static_cast<Target>(static_cast<int>(target) + 1)>(actual, action);
-  }
 }
 
 class HaloCall {
@@ -56,9 +53,10 @@ class HaloCall {
            const HaloTile* tile = nullptr)
       : halo_(conv, role, device.target), is_weight_(role == HaloRole::weight) {
     if (!halo_.is_possible()) return;
-    slots_ = choose_slots(halo_.step_count(), halo_.step_taps());
-    limits_ = {device, halo_threads(device.target, halo_slots[slots_], is_weight_),
-               is_weight_ ? ceil_div(halo_.step_count(), halo_slots[slots_].steps) : 1,
+    slot_class_ = choose_slots(halo_.step_count(), halo_.step_taps(), device.target, is_weight_);
+    slots_ = halo_slots(slot_class_, device.target, is_weight_);
+    limits_ = {device, halo_threads(device.target, slots_, is_weight_),
+               is_weight_ ? ceil_div(halo_.step_count(), slots_.steps) : 1,
                most_splits == 0 ? most_blocks : most_splits, is_weight_};
     grid_ = HaloTileChooser(halo_, limits_).best(tile);
   }
@@ -90,15 +88,16 @@ class HaloCall {
       constexpr Target target = decltype(on)::value;
       using Pack = PackHaloWeights<target>;
       auto* weights = WorkspaceLayout::at<typename Pack::Weights>(workspace, 0);
-      const HaloConv conv = halo_.describe(grid_.tile, halo_slots[slots_].steps);
+      const HaloConv conv = halo_.describe(grid_.tile, slots_.steps);
       COHORT_DETAIL_TRY(launch<Pack>(
           {conv, filter_index(), static_cast<const std::uint16_t*>(halo_.conv().filter), weights,
            halo_.step_taps(), weight_atoms()},
           ceil_div(weight_atoms(), Pack::threads / wave_size(target)), stream));
       const HaloDataParams<Epilogue> params{conv, weights, halo_.step_taps(), halo_.swaps_batch(),
                                             epilogue};
-      return with_slots(slots_, [&](auto index) {
-        return launch_blocks<HaloData<target, T, halo_slots[decltype(index)::value], Epilogue>>(
+      return with_slots(slot_class_, [&](auto index) {
+        return launch_blocks<
+            HaloData<target, T, halo_slots(decltype(index)::value, target, false), Epilogue>>(
             params, stream);
       });
     });
@@ -109,12 +108,13 @@ class HaloCall {
     COHORT_DETAIL_TRY(workspace_layout().check(workspace));
     auto* partials = WorkspaceLayout::at<float>(workspace, 0);
     const ConvGeometry& conv = halo_.conv();
-    const HaloWeightParams params{halo_.describe(grid_.tile, halo_slots[slots_].steps), partials,
+    const HaloWeightParams params{halo_.describe(grid_.tile, slots_.steps), partials,
                                   FastDivisor(limits_.rounds), grid_.slab_blocks, conv.taps()};
     COHORT_DETAIL_TRY(with_target(limits_.device.target, [&](auto on) {
       constexpr Target target = decltype(on)::value;
-      return with_slots(slots_, [&](auto index) {
-        return launch_blocks<HaloWeightGradient<target, T, halo_slots[decltype(index)::value]>>(
+      return with_slots(slot_class_, [&](auto index) {
+        return launch_blocks<
+            HaloWeightGradient<target, T, halo_slots(decltype(index)::value, target, true)>>(
             params, stream);
       });
     }));
@@ -157,7 +157,8 @@ class HaloCall {
 
   HaloGeometry halo_;
   bool is_weight_;
-  std::size_t slots_ = 0;
+  std::size_t slot_class_ = 0;
+  HaloSlots slots_{};
   HaloLimits limits_{};
   HaloGrid grid_;
 };

@@ -50,6 +50,14 @@ COHORT_HOST_DEVICE constexpr int halo_threads(Target target, HaloSlots slots,
   return atoms <= 18 ? 512 : 384;
 }
 
+/// How many rows of the next patch a thread has registers for. sm_90 has a second stage instead.
+COHORT_HOST_DEVICE constexpr int early_rows(Target target, HaloSlots slots) {
+  if (target == Target::sm_90) return 0;
+  const int atoms = slots.steps * slots.taps;
+  if (atoms > 18) return strip_rows;
+  return (2 * strip_rows) + (atoms < 18 ? 2 : 0);
+}
+
 /// An atom's depth of (tap, chunk) pairs, each with the taps that follow it down the strip.
 struct HaloStep {
   /// Four 16-bit fields each. Places count chunks in the source patch, from the wave's window.
@@ -73,7 +81,8 @@ struct HaloPhase {
 };
 
 /// Steps that follow each other with the same taps, in one phase and one filling of the slots.
-struct HaloRun {
+/// AMD needs the alignment for a scalar load.
+struct alignas(COHORT_NVIDIA ? 1 : 4) HaloRun {
   std::uint8_t slots;  ///< A bit for each.
   std::uint8_t taps;
   std::uint8_t first_step;  ///< That of slot 0.
@@ -88,7 +97,18 @@ struct StripPlaces {
 
   /// The top of the strip of an atom's row.
   COHORT_DEVICE int top(int first_octet, int row) const {
-    return octets[first_octet + (row >> 3)] + ((row & 7) * pixel_pitch);
+#if COHORT_NVIDIA
+    const int octet = octets[first_octet + (row >> 3)];
+#else
+    // A lane's own index would make this a vector load, which waits behind the next patch.
+    int octet = uniform(octets[first_octet]);
+    COHORT_UNROLL
+    for (int i = 1; i < 4; ++i) {
+      const int other = uniform(octets[(first_octet + i) & (most_octets - 1)]);
+      octet = row >> 3 == i ? other : octet;
+    }
+#endif
+    return octet + ((row & 7) * pixel_pitch);
   }
 };
 

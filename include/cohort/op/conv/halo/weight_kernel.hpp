@@ -35,25 +35,34 @@ struct HaloWeightGradient {
     const int stage_bytes = conv.source.bytes + conv.result.bytes;
     const PatchMover large(conv.source, block.slab_.source_byte, block.slab_.threads);
     const PatchMover small(conv.result, block.slab_.result_byte, block.slab_.threads);
-    const auto load = [&](int tile, int stage) {
+    const auto load = [&](int tile, int stage, const auto& early_large, const auto& early_small) {
       if (tile >= conv.tile_count) return;
       const HaloConv& again = reread(conv);
       const PatchIndex corner = split_index(tile, again.tiles);
-      large.load(again.source, stage * stage_bytes, corner);
-      small.load(again.result, (stage * stage_bytes) + again.source.bytes, corner);
+      large.load(again.source, stage * stage_bytes, corner, early_large);
+      small.load(again.result, (stage * stage_bytes) + again.source.bytes, corner, early_small);
     };
-    load(split, 0);
+    const EarlyRows<0> none;
+    load(split, 0, none, none);
     int stage = 0;
     for (int tile = split; tile < conv.tile_count; tile += params.splits) {
       const int patch = stage * stage_bytes;
       stage ^= conv.stages - 1;
       PatchMover::await_loads();
       block_barrier();
-      if (conv.stages == 2) load(tile + params.splits, stage);
+      if (on == Target::sm_90 && conv.stages == 2) load(tile + params.splits, stage, none, none);
+      EarlyRows<early_rows(on, slots)> early_large;
+      EarlyRows<(early_rows(on, slots) > strip_rows ? strip_rows : 0)> early_small;
+      if (tile + params.splits < conv.tile_count) {
+        const HaloConv& next = reread(conv);
+        const PatchIndex corner = split_index(tile + params.splits, next.tiles);
+        large.load_early(next.source, corner, early_large);
+        small.load_early(next.result, corner, early_small);
+      }
       if (block.slab_.has_work(conv)) block.accumulate(reread(conv), patch);
-      if (conv.stages == 2) continue;
+      if (on == Target::sm_90 && conv.stages == 2) continue;
       block_barrier();
-      load(tile + params.splits, 0);
+      load(tile + params.splits, 0, early_large, early_small);
     }
     if (block.slab_.has_work(conv)) block.write(reread(params), split);
   }
