@@ -1,5 +1,6 @@
-// The general kernel: groups of any shape and alignment. A team reads its group twice, for the
-// maximum and then for the codes, and the second time it comes from cache.
+// The general kernel: groups of any shape and alignment. A team goes through its group twice, for
+// the maximum and then for the codes. The second time it comes from cache, or on AMD from registers
+// if it is aligned and fits them.
 #pragma once
 
 #include <cstdint>
@@ -32,12 +33,15 @@ struct QuantizeRegions {
       const auto [scale_row, group] = p.grid.groups_per_row.split(is_live ? index : 0);
       const Region region(p, work, is_live ? work.live_rows : 0, scale_row, group);
 
-      const std::uint32_t amax = wide_team_max(largest_in(p, region), lanes);
+      Kept kept{region.pieces};
+      const std::uint32_t amax = wide_team_max(largest_in(p, region, kept), lanes);
       const GroupScale scale = group_scale(p.rule, amax, amax_bound);
       COHORT_NO_UNROLL
       for (int i = 0; i < region.pieces; ++i) {
         store(p, region.row(i), region.col(i),
-              encode(p.rule, scale, load(p, region.row(i), region.col(i))));
+              encode(p.rule, scale,
+                     keeps_batch && i >= kept.first ? kept.take()
+                                                    : load(p, region.row(i), region.col(i))));
       }
       if (is_live && (thread_index() & (lanes - 1)) == 0) {
         store_scale(p.rule, p.scales, work.scale_offset(p.shape, scale_row, group), scale.bits);
@@ -87,7 +91,23 @@ struct QuantizeRegions {
     [[nodiscard]] COHORT_DEVICE int col(int piece) const { return first_col + (piece * col_step); }
   };
 
-  COHORT_DEVICE static std::uint32_t largest_in(const Params& p, const Region& region) {
+  static constexpr bool keeps_batch = !COHORT_NVIDIA;
+
+  /// A lane's last pieces, from number `first` on.
+  struct Kept {
+    int first;
+    Piece<In> pieces[region_batch]{};
+
+    /// Registers cannot be indexed, so they move up.
+    COHORT_DEVICE Piece<In> take() {
+      const Piece<In> next = pieces[0];
+      COHORT_UNROLL
+      for (int j = 1; j < region_batch; ++j) pieces[j - 1] = pieces[j];
+      return next;
+    }
+  };
+
+  COHORT_DEVICE static std::uint32_t largest_in(const Params& p, const Region& region, Kept& kept) {
     std::uint32_t amax = 0;
     if (p.is_gated || !p.shape.is_aligned || p.shape.cols % piece_cols != 0) {
       COHORT_NO_UNROLL
@@ -98,9 +118,12 @@ struct QuantizeRegions {
     }
     COHORT_NO_UNROLL
     for (int first = 0; first < region.pieces; first += region_batch) {
-      Piece<In> batch[region_batch];
+      kept.first = first;
+      auto& batch = kept.pieces;
       COHORT_UNROLL
       for (int j = 0; j < region_batch; ++j) {
+        // What stays in its place is zeros or an earlier piece, and leaves the maximum as it is.
+        if (keeps_batch && first + j >= region.pieces) continue;
         const int i = lesser(first + j, region.pieces - 1);
         batch[j] = {
             load_words<piece_words>(p.x + (region.row(i) * p.shape.value_stride) + region.col(i))};

@@ -43,10 +43,10 @@ class QuantizeStaged {
       start_box(p, work, 0, row, group);
       if (has_second) {
         start_box(p, work, 1, row + box_rows, group);
-        await_box<1>();
       } else {
-        await_box<0>();
+        await_tensor_loads<0>();
       }
+      await_box<1>();
       read_box(p, work, 0, row, group).template quantize<Codec>(p, work, amax_bound);
       if (!has_second) continue;
       await_box<0>();

@@ -8,6 +8,7 @@
 #include "cohort/kernel/quantize_regions.hpp"
 #include "cohort/op/quant/plan.hpp"
 #include "cohort/op/quant/problem.hpp"
+#include "cohort/op/with_target.hpp"
 #include "cohort/runtime/device.hpp"
 #include "cohort/runtime/launch.hpp"
 
@@ -21,24 +22,20 @@ namespace detail {
 template <Target target, class Codec, class In>
 Status launch_groups(const QuantizeParams<In>& params, const QuantPlan& plan, Stream stream) {
   using enum QuantKernel;
-  if constexpr (!is_enabled(target)) {
-    return Status(StatusCode::no_device, "this program was compiled without ", name(target));
-  } else {
-    constexpr GroupConfig config = plain_config(target, Codec::format);
+  constexpr GroupConfig config = plain_config(target, Codec::format);
 #if !COHORT_NVIDIA
-    if constexpr (target == Target::gfx1250 && sizeof(In) == 2) {
-      if (plan.kernel == staged) {
-        return launch<QuantizeStaged<In, Codec, config>>(params, plan.blocks, stream);
-      }
+  if constexpr (target == Target::gfx1250 && sizeof(In) == 2) {
+    if (plan.kernel == staged) {
+      return launch<QuantizeStaged<In, Codec, config>>(params, plan.blocks, stream);
     }
-#endif
-    using Plain = QuantizeGroups<In, Codec, target, config>;
-    using General = QuantizeGroups<In, AnyCodec, target, general_config(target)>;
-    const int threads = plan.grid.threads;
-    return plan.kernel == plain
-               ? launch<Plain>(params, plan.blocks, stream, plan.ballast_bytes, threads)
-               : launch<General>(params, plan.blocks, stream, 0, threads);
   }
+#endif
+  using Plain = QuantizeGroups<In, Codec, target, config>;
+  using General = QuantizeGroups<In, AnyCodec, target, general_config(target)>;
+  const int threads = plan.grid.threads;
+  return plan.kernel == plain
+             ? launch<Plain>(params, plan.blocks, stream, plan.ballast_bytes, threads)
+             : launch<General>(params, plan.blocks, stream, 0, threads);
 }
 
 template <class Codec, class In>
@@ -67,11 +64,9 @@ Status quantize(const QuantProblem<In>& problem, const QuantRecipe& recipe, void
   if (plan.kernel == QuantKernel::regions) {
     return launch<QuantizeRegions<In>>(params, plan.blocks, stream);
   }
-  using enum Target;
-  if (device.target == gfx942) return launch_groups<gfx942, Codec>(params, plan, stream);
-  if (device.target == gfx950) return launch_groups<gfx950, Codec>(params, plan, stream);
-  if (device.target == gfx1250) return launch_groups<gfx1250, Codec>(params, plan, stream);
-  return launch_groups<sm_90, Codec>(params, plan, stream);
+  return with_target(device.target, [&](auto on) {
+    return launch_groups<decltype(on)::value, Codec>(params, plan, stream);
+  });
 }
 
 template <class Out>
