@@ -27,9 +27,9 @@ struct ConvShape {
   std::int64_t groups = 1;
   std::int64_t in_channels = 1;   ///< C: x's channels in each group.
   std::int64_t out_channels = 1;  ///< K: y's channels in each group.
-  ConvAxis depth;
-  ConvAxis height;
-  ConvAxis width;
+  ConvAxis depth{};
+  ConvAxis height{};
+  ConvAxis width{};
   /// As PyTorch's conv_transpose: x is spread out by the stride, and the padding crops y.
   bool transposed = false;
 };
@@ -80,7 +80,7 @@ struct FilterStrides {
 template <class T>
 struct Image {
   T* data = nullptr;
-  std::optional<ImageStrides> strides;
+  std::optional<ImageStrides> strides = std::nullopt;
 };
 
 /// Without strides, the tensor is packed in `layout`.
@@ -88,7 +88,7 @@ template <class T>
 struct Filter {
   T* data = nullptr;
   FilterLayout layout = FilterLayout::gkyxc;
-  std::optional<FilterStrides> strides;
+  std::optional<FilterStrides> strides = std::nullopt;
 };
 
 // The layout selects the kernels, which is why it is a template argument. Any strides give the

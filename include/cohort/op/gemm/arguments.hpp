@@ -50,8 +50,8 @@ struct GroupedGemm {
   bool zero_unused_rows = false;
   /// For 8- and 4-bit operands: those of A as one [max_rows, k] matrix, and those of a stack of
   /// [n, k] weights. Grouping::per_matrix means one for each group, on both sides.
-  ScalesOf<In> a_scales;
-  ScalesOf<In> b_scales;
+  ScalesOf<In> a_scales{};
+  ScalesOf<In> b_scales{};
 };
 
 /// As GroupedGemm, but each group has room for max_rows rows, of which it uses the first few. A is
@@ -76,8 +76,8 @@ struct MaskedGemm {
   int kbatch = 1;
   bool persistent = true;
   /// Both are stacks. A's is as Quantize writes it, with the same counts as its live rows.
-  ScalesOf<In> a_scales;
-  ScalesOf<In> b_scales;
+  ScalesOf<In> a_scales{};
+  ScalesOf<In> b_scales{};
 };
 
 /// Groups that cut K, as in the gradient of expert weights. A is [m, max_depth], B is
@@ -118,8 +118,8 @@ struct GemmGroup {
   std::int64_t b_stride = 0;
   std::int64_t e_stride = 0;
   /// For 8- and 4-bit operands: those of an [m, k] and an [n, k] matrix.
-  ScalesOf<In> a_scales;
-  ScalesOf<In> b_scales;
+  ScalesOf<In> a_scales{};
+  ScalesOf<In> b_scales{};
 };
 
 /// E = A x B for groups that each have their own sizes, pointers and strides.
@@ -178,7 +178,7 @@ struct GatedQuantized {
   /// Of groups of 32, 64 or 128, as row_major or padded_columns. Padding stays untouched.
   Scales<Scale> scales;
   std::int64_t q_stride = 0;
-  QuantRecipe recipe;
+  QuantRecipe recipe{};
 };
 
 /// Where in E a value is going. For GroupedGemm, `row` counts packed rows; otherwise the group's.

@@ -34,8 +34,8 @@ struct Quantize {
   std::int64_t experts = 1;
   std::int64_t x_stride = 0;
   std::int64_t q_stride = 0;
-  LiveRows live_rows;
-  QuantRecipe recipe;
+  LiveRows live_rows{};
+  QuantRecipe recipe{};
   /// A row of x is `cols` gates and then `cols` more values: quantize silu(gate) * value, rounded
   /// to In.
   bool gated_silu = false;
@@ -52,7 +52,7 @@ struct Dequantize {
   std::int64_t experts = 1;
   std::int64_t q_stride = 0;
   std::int64_t y_stride = 0;
-  LiveRows live_rows;
+  LiveRows live_rows{};
 };
 
 }  // namespace cohort
