@@ -1,6 +1,8 @@
 cohort_add_test(conv_host_test arguments_test.cpp command_test.cpp LABELS host sanitize)
 target_link_libraries(conv_host_test PRIVATE cohort_conv_command)
 
+cohort_add_test(conv_workspace_test workspace_test.hip LABELS host)
+
 cohort_add_library(cohort_conv_harness harness.cpp random_problem.cpp)
 target_link_libraries(cohort_conv_harness
   PUBLIC cohort_conv_support cohort_conv_instances cohort_test_support GTest::gtest)
@@ -21,9 +23,4 @@ cohort_add_script_test(conv program LABELS program)
 if(NOT COHORT_BACKEND STREQUAL "emulator")
   cohort_add_library(conv_cross cross.hip)
   cohort_label_targets(cross conv_cross)
-endif()
-if(COHORT_BACKEND STREQUAL "hip")
-  cohort_add_script_test(conv instructions LABELS cross
-    ENVIRONMENT COHORT_CROSS_OBJECT=$<TARGET_OBJECTS:conv_cross> COHORT_LLVM_BIN=${COHORT_LLVM_BIN}
-                PYTHONPATH=${PROJECT_SOURCE_DIR}/test/project)
 endif()

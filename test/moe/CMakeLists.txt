@@ -12,12 +12,8 @@ target_link_libraries(moe_gemm_test
 
 cohort_add_script_test(moe program)
 
-if(NOT COHORT_BACKEND STREQUAL "emulator")
+# The audit compiles these for AMD.
+if(COHORT_BACKEND STREQUAL "cuda")
   cohort_add_library(moe_cross cross.hip)
   cohort_label_targets(cross moe_cross cohort_moe_test_instances)
-endif()
-if(COHORT_BACKEND STREQUAL "hip")
-  cohort_add_script_test(moe instructions LABELS cross
-    ENVIRONMENT COHORT_CROSS_OBJECT=$<TARGET_OBJECTS:moe_cross> COHORT_LLVM_BIN=${COHORT_LLVM_BIN}
-                PYTHONPATH=${PROJECT_SOURCE_DIR}/test/project)
 endif()

@@ -1,4 +1,4 @@
-// The expert layer's kernels, for the GPU compilers to see even where no GPU runs them. Each GEMM
+// The expert layer's kernels, for nvcc to see even where no GPU runs them. Each GEMM
 // has only the first configuration of each target.
 #include "cohort/cohort.hpp"
 

@@ -15,7 +15,7 @@ class Ptxas(unittest.TestCase):
         self.assertRegex(result.stdout + result.stderr, reason)
 
     def test_spills_fail_the_build(self):
-        self.assert_build_fails("slow_kernels", "error.*spilled.*spills_registers")
+        self.assert_build_fails("spilling_kernel", "error.*spilled.*spills_registers")
 
     def test_serialized_wgmma_fails_the_build(self):
         self.assert_build_fails("serialized_wgmma", "error: ptxas serialized wgmma")

@@ -5,29 +5,25 @@ import re
 import unittest
 from pathlib import Path
 
+from counts import WIDE_LOAD
 from machine_code import read_kernels
 
-KERNELS = read_kernels(
-    Path(os.environ["COHORT_PROGRAMS"]) / "cohort_quant", Path(os.environ["COHORT_LLVM_BIN"])
-)
+KERNELS = read_kernels(Path(os.environ["COHORT_AUDITED"]), Path(os.environ["COHORT_LLVM_BIN"]))
 
-# Parts of mangled names.
-E4M3, E4M3_FNUZ, E2M1 = (f"CodeFormatE{number}E" for number in (0, 2, 5))
-FP32, E8M0 = "Lb0", "Lb1"
+# Parts of the kernels' names.
+E4M3, E4M3_FNUZ, E2M1 = (rf"CodeFormat\){number}, " for number in (0, 2, 5))
+FP32, E8M0 = "false", "true"
 
 
 class Instructions(unittest.TestCase):
     def kernels(self, target, name):
-        """For bf16. A kernel of another target is only a trap."""
+        """For bf16."""
         if all(kernel.target != target for kernel in KERNELS):
             self.skipTest(f"{target} is not built")
         found = [
             kernel
             for kernel in KERNELS
-            if kernel.target == target
-            and re.search(name, kernel.name)
-            and "bf16" in kernel.name
-            and kernel.count("global_store")
+            if kernel.target == target and re.search(name, kernel.name) and "bf16" in kernel.name
         ]
         self.assertTrue(found, name)
         return found
@@ -37,8 +33,12 @@ class Instructions(unittest.TestCase):
             for pattern in patterns:
                 self.assertGreater(kernel.count(pattern), 0, f"{pattern} in {kernel.name}")
 
-    def test_no_kernel_spills(self):
-        self.assertEqual([(k.target, k.name) for k in KERNELS if k.uses_scratch or k.spills], [])
+    def test_aligned_groups_are_read_in_whole_chunks(self):
+        for kernel in KERNELS:
+            if "QuantizeGroups" in kernel.name:
+                narrow = kernel.count("global_load") - kernel.count(WIDE_LOAD)
+                # Flags among the parameters, which have no scalar load.
+                self.assertLessEqual(narrow, 4, kernel.name)
 
     def test_gfx942(self):
         self.assert_uses("gfx942", E4M3_FNUZ, "v_cvt_pk_fp8_f32", "global_load_dwordx4")

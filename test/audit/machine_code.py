@@ -4,7 +4,7 @@ import re
 import struct
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,17 +16,28 @@ class Instruction:
     address: int
     text: str  # The mnemonic and its operands.
 
+    def matches(self, pattern: str) -> bool:
+        return re.match(pattern, self.text) is not None
+
+    @property
+    def operands(self) -> list[str]:
+        return re.split(r",? +", self.text)[1:]
+
+
+def count(instructions: Iterable[Instruction], pattern: str) -> int:
+    """The number of instructions that start with a match of the regular expression."""
+    return sum(instruction.matches(pattern) for instruction in instructions)
+
 
 @dataclass(frozen=True)
 class Kernel:
     target: str
-    name: str  # Mangled.
+    name: str  # Demangled.
     metadata: dict[str, str]  # The code object's scalar fields: vgpr_count, wavefront_size, ...
     instructions: list[Instruction]
 
     def count(self, pattern: str) -> int:
-        """The number of instructions that start with a match of the regular expression."""
-        return sum(1 for instruction in self.instructions if re.match(pattern, instruction.text))
+        return count(self.instructions, pattern)
 
     @property
     def uses_scratch(self) -> bool:
@@ -72,21 +83,25 @@ def parse_disassembly(listing: str) -> dict[str, list[Instruction]]:
 
 
 def read_kernels(binary: Path, llvm_bin: Path) -> list[Kernel]:
-    """Every kernel of every target in `binary`. `llvm_bin` holds llvm-objdump and its kin."""
+    """Every kernel of every target in `binary`, but for the traps that stand in for another
+    target's. `llvm_bin` holds llvm-objdump and its kin."""
 
     def llvm(tool: str, *arguments: str | Path) -> str:
         return subprocess.check_output([llvm_bin / f"llvm-{tool}", *arguments], text=True)
 
     kernels = []
     with tempfile.TemporaryDirectory() as folder:
-        section, image = Path(folder) / "section", Path(folder) / "image"
-        llvm("objcopy", "--output-target=binary", "--only-section=.hip_fatbin", binary, section)
-        for target, code in code_objects(section.read_bytes()):
+        image = Path(folder) / "image"
+        for target, code in code_objects(binary.read_bytes()):
             image.write_bytes(code)
             functions = parse_disassembly(llvm("objdump", "--disassemble", image))
-            for metadata in parse_metadata(llvm("readelf", "--notes", image)):
-                name = metadata["name"]
-                kernels.append(Kernel(target, name, metadata, functions[name]))
+            items = parse_metadata(llvm("readelf", "--notes", image))
+            symbols = [metadata["name"] for metadata in items]
+            names = llvm("cxxfilt", *symbols).splitlines() if symbols else []
+            for metadata, name in zip(items, names, strict=True):
+                kernel = Kernel(target, name, metadata, functions[metadata["name"]])
+                if not kernel.count("s_trap") or kernel.count("(global|buffer|flat)_store"):
+                    kernels.append(kernel)
     if not kernels:
         raise ValueError(f"{binary} holds no AMD kernels in an uncompressed offload bundle")
     return kernels
