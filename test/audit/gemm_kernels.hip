@@ -15,7 +15,7 @@ struct Fp8Gemms {
   using Blocks = GroupedGemm<BlockScaled<Fp8>, bf16>;
 
   static Status plain(const GroupedGemm<Fp8, bf16>& gemm) { return run(gemm, {}); }
-  static Status decode(const MaskedGemm<Mixed<Fp8, Bf8>, f16, Layout::preshuffled>& gemm) {
+  static Status decode(const MaskedGemm<BlockScaled<Fp8, Bf8>, f16, Layout::preshuffled>& gemm) {
     return run(gemm, {});
   }
   static Status blocks(const Blocks& gemm) { return run(gemm, {}); }
@@ -29,6 +29,7 @@ template Status run_unpinned(const RaggedKGemm<bf16>&);
 template Status run_unpinned(const MaskedGemm<bf16, bf16, Layout::preshuffled>&);
 template Status run_unpinned(const Gated<Gathered<GroupedGemm<bf16>>>&);
 template Status run_unpinned(const GroupedGemm<MxScaled<fp8_e4m3, fp4x2>, bf16>&);
+template Status run_unpinned(const GroupedGemm<MxScaled<fp8_e4m3>, bf16>&);
 template Status run_unpinned(const GroupedGemm<std::int8_t, float>&);
 
 }  // namespace cohort::test

@@ -57,10 +57,11 @@ COHORT_DEVICE void block_barrier() {
 }
 
 /// No memory access or matrix instruction moves across this point.
+template <bool holds_arithmetic = false>
 COHORT_DEVICE void keep_order() {
   constexpr int vector_and_scalar_arithmetic = 0x6;
   compiler_barrier();
-  __builtin_amdgcn_sched_barrier(vector_and_scalar_arithmetic);
+  __builtin_amdgcn_sched_barrier(holds_arithmetic ? 0 : vector_and_scalar_arithmetic);
 }
 
 /// On AMD a kernel starts only when the one before it in the stream has ended.

@@ -7,6 +7,7 @@
 #include "cohort/tile/amd/scales.hpp"
 #include "cohort/tile/amd/sums.hpp"
 #include "cohort/tile/byte_formats.hpp"
+#include "cohort/tile/loader.hpp"
 
 namespace cohort::detail {
 
@@ -24,10 +25,16 @@ class ByteMultiply : public WaveSums<config> {
   COHORT_DEVICE void begin(const Items& items) {
     this->clear();
     if constexpr (scaling != Scaling::after_sum) {
-      if (items.steps() == 0) return;
-      step_ = items.step(0);
-      last_step_ = items.step(items.steps() - 1);
-      begin_scales(items, step_);
+      if (items.steps() != 0) {
+        step_ = items.step(0);
+        last_step_ = items.step(items.steps() - 1);
+        begin_scales(items, step_);
+      }
+      // The tensor data mover has a counter of its own.
+      if constexpr (target != Target::gfx1250 || LoaderA::arrival == Arrival::registers) {
+        a_scales_.await();
+        b_scales_.await();
+      }
     }
   }
 
@@ -61,6 +68,9 @@ class ByteMultiply : public WaveSums<config> {
               [&](int j, const Column& column) {
                 COHORT_UNROLL
                 for (int i = 0; i < Base::rows; ++i) multiply(i, j, lines[i], column);
+                // Products that wait for their scales would fill gfx1250's registers.
+                if constexpr (scaling == Scaling::block && target == Target::gfx1250)
+                  keep_order<true>();
               });
     }
   }

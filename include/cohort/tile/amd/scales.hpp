@@ -48,6 +48,13 @@ class WaveScales {
     }
   }
 
+  /// Clang gives the main loop the longest wait that any way into it needs. An item's first scales
+  /// come after its operands, so waiting for them there would drain the loads in every step.
+  COHORT_DEVICE void await() {
+    COHORT_UNROLL
+    for (auto& atom : fetched_) atom[pieces - 1] = from_here(atom[pieces - 1]);
+  }
+
   /// Makes the fetched step the current one.
   COHORT_DEVICE void take() {
     constexpr std::uint32_t one = is_mx ? 0x7f7f : bit_cast<std::uint32_t>(1.0F);
