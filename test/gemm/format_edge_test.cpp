@@ -211,6 +211,8 @@ TEST_F(GemmFormatEdge, RefusesBadScalesAndStrides) {
                          [](Gemm& g) { g.b_scales.grouping = Grouping::per_32; }},
                         {"a_scales.layout = 3", "MxScaled",
                          [](Gemm& g) { g.a_scales.layout = ScaleLayout::mx_shuffled; }},
+                        {"a_scales.grouping = per_128", "at most 2147418112 bytes",
+                         [](Gemm& g) { g.max_rows = 1 << 28; }},
                         {"b_stride = 256", "must be 0", [](Gemm& g) { g.b_stride = 256; }}});
   expect_refused<Gemm>(valid(mx_kind(CodeType::fp8, CodeType::fp4)),
                        {{"a_scales.grouping = per_row", "per_32",
