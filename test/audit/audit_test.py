@@ -152,6 +152,7 @@ class FaultyKernels(unittest.TestCase):
             ("loads_words", "1 narrow loads", TARGETS),
             ("has_a_descriptor_for_each_lane", "descriptor is in vector", TARGETS),
             ("passes_a_barrier_with_lds_pending", "LDS access may be pending", TARGETS),
+            ("jumps_far_with_lds_pending", "LDS access may be pending", TARGETS),
             ("reads_an_unawaited_copy", "no wait between", TARGETS),
             ("stores_through_a_buffer", "scalar offset", cdna),
             ("stores_through_a_buffer", "past the bounds check", gfx1250),

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from machine_code import Instruction
 
-BRANCH = r"s_branch|s_cbranch"
-NO_FALL_THROUGH = r"s_branch|s_endpgm"
+JUMP = r"s_branch|s_setpc|s_add_pc"
+BRANCH = rf"{JUMP}|s_cbranch"
+NO_FALL_THROUGH = rf"{JUMP}|s_endpgm"
 
 
 @dataclass(eq=False)
@@ -15,18 +16,35 @@ class Block:
     successors: list["Block"] = field(default_factory=list)
 
 
-def branch_target(branch: Instruction) -> int:
-    words = (int(branch.operands[0]) + 0x8000) % 0x10000 - 0x8000
-    return branch.address + 4 + 4 * words
+def signed(operand: str, bits: int) -> int:
+    half = 1 << (bits - 1)
+    return (int(operand.removeprefix("lit64(").removesuffix(")"), 0) + half) % (2 * half) - half
+
+
+def branch_target(instructions: list[Instruction], index: int) -> int:
+    """Beyond 128 KiB, clang adds to the program counter."""
+    branch = instructions[index]
+    if branch.matches("s_add_pc"):
+        size = 12 if "lit64" in branch.text else 8
+        return branch.address + size + signed(branch.operands[0], 32)
+    if not branch.matches("s_setpc"):
+        return branch.address + 4 + 4 * signed(branch.operands[0], 16)
+    if not instructions[index - 3].matches("s_getpc"):
+        raise ValueError(f"cannot follow the jump {branch.text}")
+    addition = instructions[index - 2]
+    return addition.address + signed(addition.operands[2], 32)
 
 
 def basic_blocks(instructions: list[Instruction]) -> list[Block]:
     """The first is the entry."""
-    targets = {branch_target(each) for each in instructions if each.matches(BRANCH)}
+    target_of = {
+        each.address: branch_target(instructions, index)
+        for index, each in enumerate(instructions)
+        if each.matches(BRANCH)
+    }
+    targets = set(target_of.values())
     blocks = [Block()]
     for instruction in instructions:
-        if instruction.matches(r"s_set_?pc|s_swap_?pc|s_add_pc"):
-            raise ValueError(f"cannot follow the jump {instruction.text}")
         if instruction.address in targets and blocks[-1].instructions:
             blocks.append(Block())
         blocks[-1].instructions.append(instruction)
@@ -37,7 +55,7 @@ def basic_blocks(instructions: list[Instruction]) -> list[Block]:
     for block, following in zip(blocks, [*blocks[1:], None], strict=True):
         last = block.instructions[-1]
         if last.matches(BRANCH):
-            block.successors.append(by_address[branch_target(last)])
+            block.successors.append(by_address[target_of[last.address]])
         if following and not last.matches(NO_FALL_THROUGH):
             block.successors.append(following)
     return blocks

@@ -79,14 +79,29 @@ __global__ void has_a_descriptor_for_each_lane(int** data) {
   *data[0] = static_cast<int>(__builtin_amdgcn_raw_buffer_load_b32(buffer, 0, 0, 0));
 }
 
-__global__ void passes_a_barrier_with_lds_pending(int* data) {
-  shared_store(4 * thread_index(), thread_index());
-  // Newer compilers may wait before the builtin.
+/// Newer compilers may wait before the builtin.
+__device__ void bare_barrier() {
 #if defined(__gfx1250__)
   DEVICE_ASM("s_barrier_signal -1\n s_barrier_wait -1" : : : "memory");
 #else
   DEVICE_ASM("s_barrier" : : : "memory");
 #endif
+}
+
+__global__ void passes_a_barrier_with_lds_pending(int* data) {
+  shared_store(4 * thread_index(), thread_index());
+  bare_barrier();
+  data[threadIdx.x] = shared_load<int>(0);
+}
+
+/// The access is pending only on the path that jumps over more code than a branch can span.
+__global__ void jumps_far_with_lds_pending(int* data) {
+  shared_store(4 * thread_index(), thread_index());
+  if (block_index() == 0) {
+    block_barrier();
+    DEVICE_ASM(".space 135168");
+  }
+  bare_barrier();
   data[threadIdx.x] = shared_load<int>(0);
 }
 
