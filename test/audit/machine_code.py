@@ -46,23 +46,19 @@ class Kernel:
             or self.metadata["uses_dynamic_stack"] == "true"
         )
 
-    @property
-    def spills(self) -> int:
-        return int(self.metadata["vgpr_spill_count"]) + int(self.metadata["sgpr_spill_count"])
 
-
-def code_objects(section: bytes) -> Iterator[tuple[str, bytes]]:
+def code_objects(binary: bytes) -> Iterator[tuple[str, bytes]]:
     """(target, ELF image) pairs. A linked program has one bundle for each source file, back to
     back, and clang-offload-bundler would read only the first."""
-    for bundle in re.finditer(BUNDLE_MAGIC, section):
-        (entries,) = struct.unpack_from("<Q", section, bundle.end())
+    for bundle in re.finditer(BUNDLE_MAGIC, binary):
+        (entries,) = struct.unpack_from("<Q", binary, bundle.end())
         cursor = bundle.end() + 8
         for _ in range(entries):
-            offset, size, id_size = struct.unpack_from("<3Q", section, cursor)
+            offset, size, id_size = struct.unpack_from("<3Q", binary, cursor)
             cursor += 24 + id_size
-            if target := re.search(rb"gfx\w+", section[cursor - id_size : cursor]):
+            if target := re.search(rb"gfx\w+", binary[cursor - id_size : cursor]):
                 start = bundle.start() + offset
-                yield target[0].decode(), section[start : start + size]
+                yield target[0].decode(), binary[start : start + size]
 
 
 def parse_metadata(notes: str) -> list[dict[str, str]]:
