@@ -21,7 +21,8 @@ std::string spell(const TunedChoice& choice) {
   if (choice.is_halo) {
     const auto& [images, depth, height, width] = choice.halo_extents;
     return text("halo tile=", images, 'x', depth, 'x', height, 'x', width,
-                " waves=", choice.halo_waves, " stages=", choice.halo_stages);
+                " waves=", choice.halo_waves, " stages=", choice.halo_stages,
+                choice.halo_loader == Loader::box ? " loader=box" : "");
   }
   const Config& config = choice.config;
   return text("tiled tile=", config.tile_m, 'x', config.tile_n, " waves=", config.waves_m, 'x',

@@ -117,8 +117,13 @@ std::vector<detail::TunedChoice> candidates_for(const ConvProblem& problem) {
   for (const auto& extents : detail::halo_tile_shapes) {
     for (int waves = 1; waves <= detail::most_halo_waves; ++waves) {
       for (int stages = 1; stages <= detail::most_halo_stages; ++stages) {
-        candidates.push_back(
-            {.is_halo = true, .halo_extents = extents, .halo_waves = waves, .halo_stages = stages});
+        for (const Loader loader : {Loader::vector, Loader::box}) {
+          candidates.push_back({.is_halo = true,
+                                .halo_extents = extents,
+                                .halo_waves = waves,
+                                .halo_stages = stages,
+                                .halo_loader = loader});
+        }
       }
     }
   }

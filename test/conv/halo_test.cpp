@@ -1,4 +1,5 @@
 // The kernels for narrow groups, which the ordinary call picks by itself.
+#include <future>
 #include <string_view>
 
 #include "support/device.hpp"
@@ -93,6 +94,32 @@ TEST_P(ConvHalo, GapsBetweenPixelsStayUntouched) {
                          .y_strides = window});
   ASSERT_TRUE(takes_halo(trial));
   EXPECT_TRUE(trial.runs_right());
+}
+
+// A thread remembers its recent tiles, and a new one has none.
+TEST_P(ConvHalo, APlanDoesNotDependOnEarlierCalls) {
+  Random random = random_for(230 + static_cast<int>(GetParam()));
+  for (int round = 0; round < 10; ++round) {
+    ConvProblem problem = random_narrow_problem(GetParam(), random);
+    const auto expect_same_plan = [&] {
+      const ConvTrial trial(problem);
+      const auto plan = [&] { return example::describe(trial.plan()); };
+      const std::string fresh = std::async(std::launch::async, plan).get();
+      EXPECT_EQ(plan(), fresh) << example::describe(problem);
+      EXPECT_EQ(plan(), fresh) << example::describe(problem);
+    };
+    expect_same_plan();
+    problem.x_placement.misalignment ^= 8U;
+    expect_same_plan();
+    problem.shape.transposed = false;
+    problem.shape.depth.output_padding = problem.shape.height.output_padding = 0;
+    problem.shape.width.output_padding = 0;
+    for (std::int64_t* size : {&problem.shape.width.stride, &problem.shape.width.size,
+                               &problem.shape.batch, &problem.shape.groups}) {
+      *size *= 2;
+      expect_same_plan();
+    }
+  }
 }
 
 TEST_P(ConvHalo, APinnedMergeFactorOrWideGroupsAskForImplicitGemm) {

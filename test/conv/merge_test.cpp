@@ -47,9 +47,10 @@ TEST_P(ConvMerge, TheAutomaticChoiceTakesAnyNumberOfGroups) {
 TEST_P(ConvMerge, ANanStaysInItsGroupAtFactorOneAndInAWeightGradient) {
   constexpr std::int64_t spoilt = 2;
   const int merged = GetParam() == Direction::backward_weight ? 4 : 1;
-  for (const auto& [channels, factor] : {std::pair{3, 1}, {8, 1}, {3, merged}, {8, merged}}) {
+  for (const auto& [channels, filter, factor] :
+       {std::array{3, 3, 1}, {8, 3, 1}, {72, 1, 1}, {3, 3, merged}, {8, 3, merged}}) {
     ConvTrial trial({.direction = GetParam(),
-                     .shape = square(1, 4, channels, channels, padded(5, 3, 1)),
+                     .shape = square(1, 4, channels, channels, padded(5, filter, 1)),
                      .num_groups_to_merge = factor});
     const auto group_axis = [&](const example::DeviceTensor& tensor) {
       return &tensor == &trial.operands.w ? 0 : 1;

@@ -44,6 +44,10 @@ ConvShape random_shape(Channels channels, Random& random) {
     shape.groups = random.pick({1, 1, 2, 3, 4});
     shape.in_channels = random.pick({8, 16, 24, 32, 64, 64, 72, 128, 136});
     shape.out_channels = random.pick({8, 16, 24, 32, 64, 64, 72, 128, 264});
+  } else if (channels == Channels::whole_steps) {
+    shape.groups = random.pick({1, 1, 2, 3});
+    shape.in_channels = random.pick({64, 64, 128, 192});
+    shape.out_channels = random.pick({64, 64, 128, 256, 320});
   } else if (channels == Channels::narrow) {
     shape.groups = random.pick({4, 8, 12, 16, 24, 32, 64, 72});
     shape.in_channels = random.pick({1, 1, 2, 4, 8, 16});

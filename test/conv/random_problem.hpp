@@ -8,9 +8,10 @@
 namespace cohort::test {
 
 enum class Channels : std::uint8_t {
-  wide,    ///< Whole 16-byte vectors in a few groups, with aligned strides and pointers.
-  narrow,  ///< Powers of two in many groups, with aligned strides and pointers.
-  odd,     ///< Any count, stride and alignment.
+  wide,         ///< Whole 16-byte vectors in a few groups, with aligned strides and pointers.
+  whole_steps,  ///< The same, with multiples of 64.
+  narrow,       ///< Powers of two in many groups, with aligned strides and pointers.
+  odd,          ///< Any count, stride and alignment.
 };
 
 /// --gtest_random_seed=N, with --gtest_shuffle, draws other problems.

@@ -97,6 +97,29 @@ TEST_F(GemmConfig, ListsLongerThanOneParameterBlock) {
   }
 }
 
+// On sm_90, blocks then work as twins, which share A where a column of tiles ends and else B.
+TEST_F(GemmConfig, GroupsOfAnEvenNumberOfTiles) {
+  if (support::device_info().target != Target::sm_90) GTEST_SKIP() << "only sm_90 has twins";
+  support::Random random(10);
+  for (const Config& config : example::device_gemm_configs()) {
+    for (const GemmKind& kind : example::compiled_gemm_kinds()) {
+      GemmProblem problem{.mode = random.pick({both_modes[0], both_modes[1]}),
+                          .kind = kind,
+                          .groups = groups_of({2408, 0, 8, 328, 64, 4224, 200},
+                                              {.n = (4 * config.tile_n) - 24, .k = 200}),
+                          .kbatch = random.pick({1, 1, 3}),
+                          .persistent = !random.one_in(4),
+                          .config = config};
+      if (may_need_element_loader(problem)) problem.mode = GemmMode::list;
+      if (problem.mode == GemmMode::list) {
+        problem.groups.push_back({(2 * config.tile_m) - 8, 3 * config.tile_n, 456});
+        problem.groups.push_back({18 * config.tile_m, 8, 0});
+      }
+      EXPECT_TRUE(runs_right(problem));
+    }
+  }
+}
+
 TEST_F(GemmConfig, MoreRaggedGroupsThanAWaveHasLanes) {
   support::Random random(9);
   std::vector<std::int64_t> rows(support::is_emulator() ? 200 : 1500);

@@ -150,6 +150,21 @@ TEST_F(Tuned, AConvolutionTakesItsHaloTile) {
   }
 }
 
+TEST_F(Tuned, OnlySm90LoadsAHaloTileInBoxes) {
+  const bool has_boxes = support::device_info().target == Target::sm_90;
+  for (const Direction direction : all_directions) {
+    for (const int stages : {1, 2, 3}) {
+      load(conv_key(direction), text("halo tile=1x1x14x16 waves=2 stages=", stages, " loader=box"));
+      const ConvTrial trial(conv(direction));
+      const ConvPlan plan = trial.plan();
+      EXPECT_EQ(std::string(plan.algorithm) == "halo" && plan.config.loader == Loader::box &&
+                    plan.config.stages == stages,
+                has_boxes);
+      EXPECT_TRUE(trial.runs_right());
+    }
+  }
+}
+
 TEST_F(Tuned, AConvolutionKeepsItsOwnChoiceWhereTheEntryDoesNotApply) {
   const std::string halo = "halo tile=1x1x14x16 waves=1 stages=1";
   for (const Direction direction : all_directions) {

@@ -137,6 +137,7 @@ TEST(TuningFile, GivesTheReason) {
       {entry("halo tile=1x1x7x8 waves=0 stages=1"), "line 4"},
       {entry("halo tile=1x1x7x8 waves=99999999999 stages=1"), "line 4"},
       {entry("halo tile=1x1x7x8 waves=1 stages=1 more"), "line 4"},
+      {entry("halo tile=1x1x7x8 waves=1 stages=1 loader=element"), "line 4"},
       {entry("tiled tile=64x64 waves=2x2 stages=2 loader=other blocks=2 merge=1"), "line 4"}};
   for (const auto& [text, reason] : refused) EXPECT_TRUE(says(parse(text), reason));
 }

@@ -19,4 +19,21 @@ struct MappedTensor {
   std::int64_t matrix_stride;
 };
 
+inline constexpr int map_axes = 5;
+
+/// A tensor whose first axis is contiguous. The others' strides are in bytes and multiples of 16.
+struct MappedVolume {
+  const void* data;
+  int sizes[map_axes];
+  std::int64_t strides[map_axes - 1];
+};
+
+/// The pixels that a convolution visits along an axis of an image: from `first` in steps, up to
+/// the image's last plus `beyond`.
+struct PixelRange {
+  int first;
+  int beyond;
+  int step;
+};
+
 }  // namespace cohort::detail

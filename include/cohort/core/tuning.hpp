@@ -58,6 +58,7 @@ struct TunedChoice {
   std::array<int, 4> halo_extents{};
   int halo_waves = 0;
   int halo_stages = 0;
+  Loader halo_loader = Loader::vector;
 };
 
 /// A call's answer to whether this build has a kernel, and whether that kernel takes the call.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <type_traits>
 
 #include "cohort/epilogue/store_run.hpp"
@@ -27,14 +28,21 @@ class StagedStore {
     COHORT_UNROLL
     for (int band = 0; band < Sums::rows / 2; ++band) {
       const int top = sums.band_row(band);
+      if (top >= output.rows) continue;
+      // A functor's code is compiled once, in a loop, which cannot index registers.
+      [[maybe_unused]] const auto row = [&](int i) {
+        return output.row(lesser(top + line_of(i), output.rows - 1));
+      };
+      using Rows = std::conditional_t<Output::is_plain, Kept<decltype(row(0))>, decltype(row)>;
+      const Rows rows(row);
       COHORT_UNROLL
       for (int first = 0; first < Sums::runs * 8; first += width) {
         const int left = sums.first_column() + first;
-        if (top >= output.rows || left >= output.columns) continue;
+        if (left >= output.columns) continue;
         stage(sums, band, first, offset);
         wave_barrier();
         if (output.vectors) {
-          write_vectors(output, top, left, offset);
+          write_vectors(output, rows, top, left, offset);
         } else {
           write_elements(output, top, left, offset);
         }
@@ -44,50 +52,78 @@ class StagedStore {
   }
 
  private:
+  /// Eight lanes write 128 bytes of a row at a time, so each lane meets this many rows.
+  static constexpr int lane_rows = band_rows / 4;
+
+  COHORT_DEVICE static int line_of(int i) { return (4 * i) + (lane_index() / 8); }
+
+  template <class Row>
+  struct Kept {
+    Row rows[lane_rows];
+
+    template <class Find>
+    COHORT_DEVICE explicit Kept(const Find& find) : rows{find(0), find(1), find(2), find(3)} {}
+    COHORT_DEVICE const Row& operator()(int i) const { return rows[i]; }
+  };
+
   template <class Sums>
   COHORT_DEVICE static void stage(const Sums& sums, int band, int first, int offset) {
-    const int corner = offset + (lane_index() / 4 * pitch) + (lane_index() % 4 * 2 * staged_bytes);
-    COHORT_UNROLL
-    for (int j = 0; j < width / 8; ++j) {
+    const auto pair = [&](int half, int j) {
+      const int i = (2 * band) + half;
+      return narrow_pair<Staged>(sums.sum(i, (first / 8) + j, 0), sums.sum(i, (first / 8) + j, 1));
+    };
+    const int lane = lane_index();
+    if constexpr (staged_bytes == 2) {
+      const int corner = offset + (lane % band_rows * pitch) + (lane / band_rows * chunk_bytes);
       COHORT_UNROLL
-      for (int half = 0; half < 2; ++half) {
-        const int i = (2 * band) + half;
-        const int run = (first / 8) + j;
-        shared_store(corner + (half * 8 * pitch) + (j * 8 * staged_bytes),
-                     narrow_pair<Staged>(sums.sum(i, run, 0), sums.sum(i, run, 1)));
-      }
-    }
-  }
-
-  /// Eight lanes write 128 bytes of a row at a time.
-  COHORT_DEVICE static void write_row(const Output& output, int top, int left, int offset, int i) {
-    constexpr int count = chunk_elements<T>;
-    const int line = (4 * i) + (lane_index() / 8);
-    if (top + line >= output.rows) return;
-    const auto row = output.row(top + line);
-    COHORT_UNROLL
-    for (int first = 0; first < width; first += 8 * count) {
-      const int j = first + (lane_index() % 8 * count);
-      if (left + j >= output.columns) continue;
-      const int at = offset + (line * pitch) + (j * staged_bytes);
-      if constexpr (Output::is_plain) {
-        global_store(reinterpret_cast<Chunk*>(output.at(row, left + j)), shared_load<Chunk>(at));
-      } else {
-        Vector<Chunk, count / 4> values;
+      for (int j = 0; j < width / 8; j += 2) {
+        std::uint32_t pairs[4];
         COHORT_UNROLL
-        for (int c = 0; c < count / 4; ++c) values[c] = shared_load<Chunk>(at + (c * chunk_bytes));
-        store_run(output, row, left + j, bit_cast<Vector<float, count>>(values));
+        for (int m = 0; m < 4; ++m) pairs[m] = bit_cast<std::uint32_t>(pair(m % 2, j + (m / 2)));
+        shared_store_matrices(corner + (j * chunk_bytes), pairs);
+      }
+    } else {
+      const int corner = offset + (lane / 4 * pitch) + (lane % 4 * 2 * staged_bytes);
+      COHORT_UNROLL
+      for (int m = 0; m < width / 4; ++m) {
+        shared_store(corner + (m % 2 * 8 * pitch) + (m / 2 * 8 * staged_bytes), pair(m % 2, m / 2));
       }
     }
   }
 
-  COHORT_DEVICE static void write_vectors(const Output& output, int top, int left, int offset) {
+  template <class Rows>
+  COHORT_DEVICE static void write_vectors(const Output& output, const Rows& rows, int top, int left,
+                                          int offset) {
+    constexpr int count = chunk_elements<T>;
+    const auto for_each_run = [&](int i, const auto& write) {
+      COHORT_UNROLL
+      for (int first = 0; first < width; first += 8 * count) {
+        const int j = first + (lane_index() % 8 * count);
+        write(offset + (line_of(i) * pitch) + (j * staged_bytes), left + j,
+              top + line_of(i) < output.rows && left + j < output.columns);
+      }
+    };
     if constexpr (Output::is_plain) {
       COHORT_UNROLL
-      for (int i = 0; i < band_rows / 4; ++i) write_row(output, top, left, offset, i);
+      for (int i = 0; i < lane_rows; ++i) {
+        for_each_run(i, [&](int at, int column, bool exists) {
+          const auto chunk = shared_load<Chunk>(at);
+          if (exists) global_store(reinterpret_cast<Chunk*>(output.at(rows(i), column)), chunk);
+        });
+      }
     } else {
       COHORT_NO_UNROLL
-      for (int i = 0; i < band_rows / 4; ++i) write_row(output, top, left, offset, i);
+      for (int i = 0; i < lane_rows; ++i) {
+        const auto row = rows(i);
+        for_each_run(i, [&](int at, int column, bool exists) {
+          if (!exists) return;
+          Vector<Chunk, count / 4> values;
+          COHORT_UNROLL
+          for (int c = 0; c < count / 4; ++c)
+            values[c] = shared_load<Chunk>(at + (c * chunk_bytes));
+          store_run(output, row, column, bit_cast<Vector<float, count>>(values));
+        });
+      }
     }
   }
 

@@ -72,7 +72,9 @@ struct TiledKernel {
 #if COHORT_NVIDIA
   using Pipeline = Specialised<config, Problem>;
   static constexpr int staging_bytes = [] {
-    if constexpr (always_partial || stores_itself) {
+    if constexpr (always_partial) {
+      return multiplying_threads(config) / 32 * StagedStore<MatrixOutput<float>>::wave_bytes;
+    } else if constexpr (stores_itself) {
       return 0;
     } else {
       return multiplying_threads(config) / 32 * StagedStore<Output>::wave_bytes;
@@ -84,6 +86,7 @@ struct TiledKernel {
 #endif
 
   static constexpr Target target = config.target;
+  static constexpr bool awaits_earlier_kernels = true;
   static constexpr int threads = Pipeline::threads;
   static constexpr int blocks_per_unit = config.blocks_per_unit;
   static constexpr int shared_bytes = Pipeline::shared_bytes + staging_bytes;
@@ -97,13 +100,23 @@ struct TiledKernel {
 
   COHORT_DEVICE static void run(const Params& params) {
     using Items = WorkItems<config, Problem>;
-    Pipeline::run(
-        Items(params.problem, RareParameter<int>(params.most_items),
-              RareParameter<FastDivisor>(params.partials.slices)),
-        [](const Items& items) { return Destination{items.problem().output(), items.item()}; },
-        [&](const Destination& to, const auto& sums, int wave) {
-          store(reread(params), to, sums, wave);
-        });
+    const auto items = [&] {
+      return Items(params.problem, RareParameter<int>(params.most_items),
+                   RareParameter<FastDivisor>(params.partials.slices));
+    };
+    const auto destination = [](const Items& at) {
+      return Destination{at.problem().output(), at.place()};
+    };
+    const auto store_sums = [&](const Destination& to, const auto& sums, int wave) {
+      store(reread(params), to, sums, wave);
+    };
+#if COHORT_NVIDIA
+    Pipeline::prepare(params.problem);
+    await_earlier_kernels();
+    Pipeline::run(params.problem, items(), destination, store_sums);
+#else
+    Pipeline::run(items(), destination, store_sums);
+#endif
   }
 
  private:
@@ -111,24 +124,29 @@ struct TiledKernel {
   COHORT_DEVICE static void store(const Params& params, const Destination& to, const Sums& sums,
                                   int wave) {
     if constexpr (is_gated) {
-      store_totals(to.output, GatedSums<Sums, typename Output::Element>(sums), wave);
+      store_tile(to.output, GatedSums<Sums, typename Output::Element>(sums), wave);
     } else if (always_partial || params.partials.data != nullptr) {
       float* tile = params.partials.tile(to.item, {config.tile_m, config.tile_n});
-      store_vectors(
-          MatrixOutput<float>{tile, config.tile_n, 1, to.output.rows, config.tile_n, true}, sums);
+      const MatrixOutput<float> partial{tile,           config.tile_n, 1,
+                                        to.output.rows, config.tile_n, true};
+      if constexpr (COHORT_NVIDIA && always_partial) {
+        store_tile(partial, sums, wave);
+      } else {
+        store_vectors(partial, sums);
+      }
     } else if constexpr (!always_partial) {
-      store_totals(to.output, sums, wave);
+      store_tile(to.output, sums, wave);
     }
   }
 
-  template <class Sums>
-  COHORT_DEVICE static void store_totals(const Output& output, const Sums& sums,
-                                         [[maybe_unused]] int wave) {
+  template <class To, class Sums>
+  COHORT_DEVICE static void store_tile(const To& output, const Sums& sums,
+                                       [[maybe_unused]] int wave) {
     if constexpr (stores_itself) {
       output.store(sums);
     } else {
 #if COHORT_NVIDIA
-      using Staging = StagedStore<Output>;
+      using Staging = StagedStore<To>;
       Staging::store(output, sums, Pipeline::shared_bytes + (wave * Staging::wave_bytes));
 #else
       store_directly(output, sums);

@@ -17,14 +17,15 @@ namespace cohort::detail {
 /// Rough clocks that a device needs for `items` tiles of `steps` K steps each. The rates are those
 /// of an H100; the other targets have similar ratios.
 inline double estimate_clocks(const Config& config, const Device& device, double items,
-                              double steps, int gathered_rows = 0) {
+                              double steps, int gathered_rows = 0, bool shares_b = false) {
   constexpr double products_per_clock = 2048;
   constexpr double loaded_bytes_per_clock = 48;
   constexpr double stored_values_per_clock = 16;
   constexpr double clocks_between_tiles = 500;
   constexpr double element_slowdown = 8;
   const double area = config.tile_m * config.tile_n;
-  const double load = (config.tile_m + config.tile_n) * step_bytes / loaded_bytes_per_clock *
+  const int loaded_rows = config.tile_m + (config.tile_n / (shares_b ? 2 : 1));
+  const double load = loaded_rows * step_bytes / loaded_bytes_per_clock *
                       (config.loader == Loader::element ? element_slowdown : 1);
   const double gather = gathered_rows == 0 ? 0 : 600 + (2 * gathered_rows);
   const double step = std::max({area * 64 / products_per_clock, load, gather});

@@ -25,6 +25,9 @@ struct TileGrid {
   std::int64_t tiles = 0;  ///< At most; Problem::find knows how many there are.
   int slices = 1;
   bool persistent = true;
+  /// On sm_90: tiles 2 i and 2 i + 1 have the same depth and share an operand, which is loaded
+  /// once.
+  bool twins = false;
 
   Status check() const {
     if (tiles <= max_extent / slices) return {};
@@ -48,8 +51,10 @@ Status launch_products(const typename Problem::Params& problem, TileGrid grid, f
                        const Device& device, Stream stream) {
   const auto items = static_cast<int>(grid.tiles * grid.slices);
   const int room = grid.persistent ? device.compute_units * config.blocks_per_unit : most_blocks;
-  return launch<TiledKernel<config, Problem>>(
-      {problem, {partials, FastDivisor(grid.slices)}, items}, lesser(items, room), stream);
+  const int blocks = lesser(items, grid.twins ? greater(room & ~1, 2) : room);
+  using Kernel = TiledKernel<config, Problem>;
+  return launch<Kernel>({problem, {partials, FastDivisor(grid.slices)}, items}, blocks, stream,
+                        Kernel::shared_bytes, Kernel::threads, grid.twins);
 }
 
 template <class Problem>

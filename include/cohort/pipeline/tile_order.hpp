@@ -15,21 +15,28 @@ COHORT_HOST_DEVICE constexpr int gather_by_die(int block, int blocks, int dies) 
 struct TileCorner {
   int row;
   int column;
+  bool twin_is_beside;  ///< Rather than above or below.
 };
 
-/// Walks an m x n matrix in bands of equal height, down each column of a band in turn, so that the
-/// tiles in flight cover a square.
+/// Walks an m x n matrix in bands of equal height, along each column of a band in turn, so that the
+/// tiles in flight cover a square. For twins, odd columns go upwards, and if there is an even
+/// number of tiles, 2 i and 2 i + 1 are neighbours.
+template <bool for_twins = false>
 COHORT_HOST_DEVICE constexpr TileCorner banded_corner(int tile, int m, int n, TileShape shape) {
   constexpr unsigned band_rows = 2048;
   const auto index = static_cast<unsigned>(tile);
   const auto down = ceil_div<unsigned>(m, shape.m);
   const auto across = ceil_div<unsigned>(n, shape.n);
-  const unsigned full_height = ceil_div(down, ceil_div<unsigned>(m, band_rows));
+  unsigned full_height = ceil_div(down, ceil_div<unsigned>(m, band_rows));
+  if (for_twins && full_height < down) full_height += full_height % 2;
   const unsigned top = index / (full_height * across) * full_height;
   const unsigned height = lesser(full_height, down - top);
   const unsigned in_band = index - (top * across);
-  return {static_cast<int>(top + (in_band % height)) * shape.m,
-          static_cast<int>(in_band / height) * shape.n};
+  const unsigned column = in_band / height;
+  const unsigned step = in_band % height;
+  const unsigned row = for_twins && column % 2 != 0 ? height - 1 - step : step;
+  return {static_cast<int>(top + row) * shape.m, static_cast<int>(column) * shape.n,
+          step == (index % 2 == 0 ? height - 1 : 0)};
 }
 
 }  // namespace cohort::detail

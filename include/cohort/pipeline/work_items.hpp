@@ -17,15 +17,27 @@ class WorkItems {
                           RareParameter<FastDivisor> slices)
       : problem_(params, TileShape{config.tile_m, config.tile_n}),
         slices_(slices),
-        most_items_(most_items),
-        item_(gather_by_die(block_index(), block_count(), die_count(config.target)) -
-              block_count()) {}
+        most_items_(most_items) {
+#if COHORT_NVIDIA
+    hop_ = (2 * (block_index() & -cluster_blocks())) + cluster_blocks();
+    item_ = block_index() - hop_;
+#else
+    item_ = gather_by_die(block_index(), block_count(), die_count(config.target)) - block_count();
+#endif
+  }
 
   /// Moves to the block's first or next item, if there is one.
   COHORT_DEVICE bool advance() {
+#if COHORT_NVIDIA
+    // The blocks are dealt to forwards and backwards in turn, which evens out long and short items.
+    if (item_ >= most_items_.get() - hop_) return false;
+    item_ += hop_;
+    hop_ = (2 * block_count()) - hop_;
+#else
     if (item_ >= most_items_.get() - block_count()) return false;
     item_ += block_count();
-    const auto [tile, slice] = slices_.get().split(item_);
+#endif
+    const auto [tile, slice] = tile_and_slice();
     if (!problem_.find(tile)) return false;
     const int all_steps = ceil_div(problem_.depth(), step_elements<typename Problem::A::Element>);
     const auto [each, longer] = slices_.get().split(all_steps);
@@ -35,16 +47,64 @@ class WorkItems {
   }
 
   COHORT_DEVICE const Problem& problem() const { return problem_; }
-  COHORT_DEVICE int item() const { return item_; }
+
+  /// The item's number if a tile's slices follow each other.
+  COHORT_DEVICE int place() const {
+    if constexpr (!COHORT_NVIDIA) return item_;
+    const auto [tile, slice] = tile_and_slice();
+    return (tile * slices_.get().divisor()) + slice;
+  }
+
   COHORT_DEVICE int steps() const { return steps_; }
   /// One of the item's steps, counted from the start of K.
   COHORT_DEVICE int step(int index) const { return first_step_ + index; }
 
+#if COHORT_NVIDIA
+  static constexpr int published_bytes() { return chunk_bytes + Problem::published_bytes; }
+
+  /// For an ItemQueue. `found` is what advance() returned.
+  COHORT_DEVICE void publish(int offset, bool found) const {
+    if (lane_index() == 0) shared_store(offset, Published{item_, first_step_, steps_, found});
+    if (found) problem_.publish(offset + chunk_bytes);
+  }
+
+  COHORT_DEVICE bool adopt(int offset) {
+    const auto published = shared_load<Published>(offset);
+    if (!published.found) return false;
+    item_ = published.item;
+    first_step_ = published.first_step;
+    steps_ = published.steps;
+    problem_.adopt(offset + chunk_bytes);
+    return true;
+  }
+#endif
+
  private:
+  struct Published {
+    int item;
+    int first_step;
+    int steps;
+    alignas(4) bool found;
+  };
+
+  COHORT_DEVICE QuotientRemainder tile_and_slice() const {
+#if COHORT_NVIDIA
+    // Twins take the same slice of neighbouring tiles.
+    const int twin = cluster_blocks() - 1;
+    const auto [tile, slice] = slices_.get().split(item_ >> twin);
+    return {(tile << twin) + (item_ & twin), slice};
+#else
+    return slices_.get().split(item_);
+#endif
+  }
+
   Problem problem_;
   RareParameter<FastDivisor> slices_;
   RareParameter<int> most_items_;
-  int item_;
+  int item_ = 0;
+#if COHORT_NVIDIA
+  int hop_ = 0;
+#endif
   int first_step_ = 0;
   int steps_ = 0;
 };

@@ -42,10 +42,11 @@ __global__ void COHORT_DETAIL_LAUNCH_BOUNDS(Kernel::threads, resident_blocks<Ker
 }
 
 /// Launches a one-dimensional grid. `shared_bytes` is for kernels whose need is known only now, and
-/// `threads` for those that can run with fewer than they declare.
+/// `threads` for those that can run with fewer than they declare. Only sm_90 has `twins`.
 template <class Kernel>
 Status launch(const typename Kernel::Params& params, int blocks, Stream stream,
-              int shared_bytes = Kernel::shared_bytes, int threads = Kernel::threads) {
+              int shared_bytes = Kernel::shared_bytes, int threads = Kernel::threads,
+              [[maybe_unused]] bool twins = false) {
   static_assert(sizeof params <= parameter_capacity,
                 "the kernel's parameters are too large: keep bulky data behind a pointer");
   if (blocks == 0) return {};
@@ -67,11 +68,13 @@ Status launch(const typename Kernel::Params& params, int blocks, Stream stream,
                                           cudaFuncAttributePreferredSharedMemoryCarveout, percent),
                      "reserving shared memory"));
   }
-  cudaLaunchAttribute early_start{};
-  early_start.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  early_start.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t options{grid,   block,        static_cast<std::size_t>(shared_bytes),
-                                   stream, &early_start, 1};
+  cudaLaunchAttribute attributes[2]{};
+  attributes[0].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  attributes[0].val.programmaticStreamSerializationAllowed = 1;
+  attributes[1].id = cudaLaunchAttributeClusterDimension;
+  attributes[1].val.clusterDim = {2, 1, 1};
+  const cudaLaunchConfig_t options{grid,   block,      static_cast<std::size_t>(shared_bytes),
+                                   stream, attributes, twins ? 2U : 1U};
   return from_runtime(cudaLaunchKernelEx(&options, entry<Kernel>, params), "the launch");
 #else
   // An error left by the caller's earlier calls must not pass for ours.

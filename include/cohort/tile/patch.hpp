@@ -53,7 +53,7 @@ struct Patch {
   /// image, depth, part, width and piece.
   FastDivisor run_axes[patch_axes - 1];
   FastDivisor pieces;
-  int runs;
+  int runs;  ///< 0 if the copy engine moves the patch.
   int run_rows;
   int run_table;  ///< Its offset in shared memory.
   int height;
@@ -109,13 +109,6 @@ class PatchMover {
       has_early = false;
       load_column<Chunk>(patch, column);
     });
-  }
-
-  /// Waits for this thread's loads; a barrier must follow.
-  COHORT_DEVICE static void await_loads() {
-#if COHORT_NVIDIA
-    await_chunk_copies();
-#endif
   }
 
   /// Writes the part that lies inside the image.

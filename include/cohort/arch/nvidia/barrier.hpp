@@ -22,6 +22,18 @@ class SharedBarrier {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address_) : "memory");
   }
 
+  /// At the same barrier in one of the cluster's blocks.
+  COHORT_DEVICE void arrive_in(int block) const {
+    asm volatile(
+        "{\n"
+        ".reg .b32 remote;\n"
+        "mapa.shared::cluster.u32 remote, %0, %1;\n"
+        "mbarrier.arrive.shared::cluster.b64 _, [remote];\n"
+        "}" ::"r"(address_),
+        "r"(block)
+        : "memory");
+  }
+
   /// The phase also waits for this many bytes from the copy engine.
   COHORT_DEVICE void arrive_expecting(int count) const {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address_),

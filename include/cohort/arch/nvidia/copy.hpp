@@ -37,14 +37,75 @@ COHORT_DEVICE Chunk load_chunk(const void* source, bool exists) {
 
 COHORT_DEVICE void await_chunk_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
+/// The barrier that counts a box's bytes. With `twins`, both blocks of the cluster get the box.
+struct BoxArrival {
+  SharedBarrier barrier;
+  bool twins = false;
+};
+
 /// Elements outside the tensor arrive as zeros, and count towards the barrier's bytes.
 COHORT_DEVICE void start_box_copy(int offset, const TensorMap* map, int element, int line,
-                                  int matrix, SharedBarrier barrier) {
+                                  int matrix, BoxArrival arrival) {
+#define COHORT_DETAIL_COPY(multicast, mask)                                                   \
+  asm volatile(                                                                               \
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes" multicast \
+      " [%0], [%1, {%2, %3, %4}], [%5]" mask ";" ::"r"(shared_address(offset)),               \
+      "l"(map), "r"(element), "r"(line), "r"(matrix), "r"(arrival.barrier.address())          \
+      : "memory")
+  if (arrival.twins) {  // NOLINT(bugprone-branch-clone): the texts differ.
+    COHORT_DETAIL_COPY(".multicast::cluster", ", 3");
+  } else {
+    COHORT_DETAIL_COPY("", "");
+  }
+#undef COHORT_DETAIL_COPY
+}
+
+/// Through a pixel map: a run of pixels from `at` on, each moved by `shift`, innermost axis first.
+COHORT_DEVICE void start_pixel_copy(int offset, const TensorMap* map, const int (&at)[map_axes],
+                                    const std::uint16_t (&shift)[3], BoxArrival arrival) {
+#define COHORT_DETAIL_COPY(multicast, mask)                                       \
+  asm volatile(                                                                   \
+      "cp.async.bulk.tensor.5d.shared::cluster.global.im2col"                     \
+      ".mbarrier::complete_tx::bytes" multicast                                   \
+      " [%0], [%1, {%2, %3, %4, %5, %6}], [%7], {%8, %9, %10}" mask               \
+      ";" ::"r"(shared_address(offset)),                                          \
+      "l"(map), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(at[4]),       \
+      "r"(arrival.barrier.address()), "h"(shift[0]), "h"(shift[1]), "h"(shift[2]) \
+      : "memory")
+  if (arrival.twins) {  // NOLINT(bugprone-branch-clone): the texts differ.
+    COHORT_DETAIL_COPY(".multicast::cluster", ", 3");
+  } else {
+    COHORT_DETAIL_COPY("", "");
+  }
+#undef COHORT_DETAIL_COPY
+}
+
+/// A box of five axes.
+COHORT_DEVICE void start_volume_copy(int offset, const TensorMap* map, const int (&at)[map_axes],
+                                     SharedBarrier barrier) {
   asm volatile(
-      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes "
-      "[%0], [%1, {%2, %3, %4}], [%5];" ::"r"(shared_address(offset)),
-      "l"(map), "r"(element), "r"(line), "r"(matrix), "r"(barrier.address())
+      "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes "
+      "[%0], [%1, {%2, %3, %4, %5, %6}], [%7];" ::"r"(shared_address(offset)),
+      "l"(map), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(at[4]), "r"(barrier.address())
       : "memory");
+}
+
+/// From shared memory. Elements outside the tensor are not written.
+COHORT_DEVICE void start_volume_store(int offset, const TensorMap* map, const int (&at)[map_axes]) {
+  asm volatile(
+      "cp.async.bulk.tensor.5d.global.shared::cta.bulk_group [%1, {%2, %3, %4, %5, %6}], [%0];\n"
+      "cp.async.bulk.commit_group;" ::"r"(shared_address(offset)),
+      "l"(map), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(at[4])
+      : "memory");
+}
+
+/// Waits until the stores that this thread started have read their shared memory.
+COHORT_DEVICE void await_store_reads() {
+  asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
+}
+
+COHORT_DEVICE void prefetch_tensor_map(const TensorMap* map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory");
 }
 
 /// Writes a map of one matrix to global memory, with the type and box of `pattern`.

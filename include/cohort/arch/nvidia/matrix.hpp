@@ -18,7 +18,9 @@ namespace cohort::detail {
 COHORT_DEVICE std::uint64_t matrix_descriptor(int offset) {
   constexpr std::uint32_t panel_stride = (64 * 128 / 16) << 16U;
   constexpr std::uint64_t eight_lines_and_swizzle = (8 * 128 / 16) | (1U << 30U);
-  return (eight_lines_and_swizzle << 32U) | (panel_stride + (shared_address(offset) >> 4U));
+  // In a cluster, the upper bits of an address name the block.
+  const std::uint32_t address = shared_address(offset) & 0x3ffffU;
+  return (eight_lines_and_swizzle << 32U) | (panel_stride + (address >> 4U));
 }
 
 /// The descriptor of the operand that starts `bytes` later.

@@ -60,6 +60,15 @@ COHORT_DEVICE void shared_store(int offset, const T& value) {
   *reinterpret_cast<Word<T>*>(shared_base() + offset) = bit_cast<Word<T>>(value);
 }
 
+/// Four 8x8 matrices of 16-bit values, of which a lane holds a pair each as a matrix unit leaves
+/// them. Lane 8 m + r gives the offset of matrix m's row r.
+COHORT_DEVICE void shared_store_matrices(int offset, const std::uint32_t (&pairs)[4]) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                   shared_address(offset)),
+               "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
+               : "memory");
+}
+
 template <class T>
 COHORT_DEVICE T global_load(const T* address) {
   // nvcc 13.0 miscompiles the hint on pointers to some one-byte structs.

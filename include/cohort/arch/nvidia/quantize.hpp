@@ -47,13 +47,6 @@ COHORT_DEVICE std::uint32_t max_of_halves(std::uint32_t a, std::uint32_t b) {
   return __vmaxu2(a, b);
 }
 
-/// What the next kernel waits for is this one's end, and so the end of all before it.
-COHORT_DEVICE void admit_next_kernel() {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
-
 /// L2 is coherent, so the kernel before may still be writing what these fetch.
 COHORT_DEVICE void prefetch_piece(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));

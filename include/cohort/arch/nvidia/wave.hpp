@@ -21,16 +21,55 @@ COHORT_DEVICE int count_lanes(bool condition) {
   return __popc(__ballot_sync(all_lanes, condition));
 }
 
+/// True in the same one lane each time. Unlike a test of the lane's index, it tells the compiler
+/// so, which then needs no loop around an instruction for the copy engine.
+COHORT_DEVICE bool is_elected() {
+  int elected = 0;
+  asm volatile(
+      "{\n"
+      ".reg .pred chosen;\n"
+      "elect.sync _|chosen, 0xffffffff;\n"
+      "selp.b32 %0, 1, 0, chosen;\n"
+      "}"
+      : "=r"(elected));
+  return elected != 0;
+}
+
 COHORT_DEVICE void block_barrier() { __syncthreads(); }
 COHORT_DEVICE void wave_barrier() { __syncwarp(); }
+
+/// 2 if the kernel was launched in twins: blocks that run together and reach each other's shared
+/// memory. Otherwise 1.
+COHORT_DEVICE int cluster_blocks() {
+  int count = 0;
+  asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(count));
+  return count;
+}
+
+/// Also shows the barriers that a block has initialized to its twin.
+COHORT_DEVICE void cluster_barrier() {
+  asm volatile(
+      "fence.mbarrier_init.release.cluster;\n"
+      "barrier.cluster.arrive.relaxed.aligned;\n"
+      "barrier.cluster.wait.aligned;" ::
+          : "memory");
+}
+
+/// Lets the next kernel start. What it waits for is this one's end, and so the end of all before
+/// it.
+COHORT_DEVICE void admit_next_kernel() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
 
 /// Kernels are launched early, to hide their start behind the end of the one before. This must
 /// precede any access to global memory; it also lets the next kernel start in the same way.
 COHORT_DEVICE void await_earlier_kernels() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
-  asm volatile("griddepcontrol.launch_dependents;");
 #endif
+  admit_next_kernel();
 }
 
 COHORT_DEVICE void trap() { __trap(); }

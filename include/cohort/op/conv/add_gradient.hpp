@@ -56,7 +56,7 @@ struct AddGradient {
     const auto across = params.tile_n.split(
         (((tap * params.merge.divisor()) + member) * params.group_channels.divisor()) + channel);
     const int tile =
-        (((set * params.row_tiles) + down.quotient) * params.column_tiles) + across.quotient;
+        (((set * params.column_tiles) + across.quotient) * params.row_tiles) + down.quotient;
     const TileShape shape{params.tile_m.divisor(), params.tile_n.divisor()};
     const int place = (down.remainder * shape.n) + across.remainder;
 

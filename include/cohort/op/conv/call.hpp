@@ -1,6 +1,7 @@
 // From a caller's arguments to the direction's planner, and on to a configuration.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <iterator>
 #include <optional>
@@ -59,7 +60,7 @@ bool accept_tuned(const Call& call, bool allows_halo, const TunedChoice& tuned,
                   ConvChoice& choice) {
   choice.halo.reset();
   if (tuned.is_halo) {
-    const HaloTile tile{tuned.halo_waves, tuned.halo_extents, tuned.halo_stages};
+    const HaloTile tile{tuned.halo_waves, tuned.halo_extents, tuned.halo_stages, tuned.halo_loader};
     return has_halo<Call> && allows_halo && choice.halo.emplace(call.halo(&tile)).clocks() != unfit;
   }
   choice.index = index_in(Call::configs, tuned);
@@ -87,9 +88,12 @@ ConvChoice choose_conv(const Conv& conv, const Call& call, const Device& device)
   choice.merge = merges[choice.index].merge;
   if (allows_halo) {
     const HaloCall& halo = choice.halo.emplace(call.halo(nullptr));
-    // Implicit GEMM's model knows nothing of memory, which is what bounds narrow groups.
-    const double optimism = halo.group_width() < 32 ? 2 : 1;
-    if (halo.clocks() < optimism * merges[choice.index].clocks) return choice;
+    if (halo.clocks() != unfit) {
+      // Implicit GEMM's model leaves out memory, and flatters it most where groups are narrow.
+      const double optimism = halo.group_width() < 32 ? 2 : 1.2;
+      const double implicit = std::max(merges[choice.index].clocks, halo.memory_clocks());
+      if (halo.clocks() < optimism * implicit) return choice;
+    }
   }
   choice.halo.reset();
   return choice;

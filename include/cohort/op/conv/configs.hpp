@@ -23,8 +23,10 @@ inline constexpr Config conv_configs[] = {
     {Target::gfx1250, 64, 64, 4, 2, 2, Loader::element, 2},
 
     {Target::sm_90, 128, 256, 2, 1, 4, Loader::box},
-    {Target::sm_90, 128, 128, 2, 1, 5, Loader::box},
-    {Target::sm_90, 128, 64, 2, 1, 6, Loader::box},
+    {Target::sm_90, 128, 192, 2, 1, 4, Loader::box},
+    {Target::sm_90, 128, 128, 2, 1, 6, Loader::box},
+    {Target::sm_90, 256, 64, 2, 1, 4, Loader::box},
+    {Target::sm_90, 128, 64, 2, 1, 8, Loader::box},
     {Target::sm_90, 64, 64, 1, 1, 3, Loader::element},
 };
 
@@ -43,6 +45,7 @@ inline constexpr Config conv_weight_configs[] = {
     {Target::gfx1250, 64, 64, 4, 2, 2, Loader::element, 2},
 
     {Target::sm_90, 128, 256, 2, 1, 4, Loader::box},
+    {Target::sm_90, 128, 192, 2, 1, 4, Loader::box},
     {Target::sm_90, 128, 128, 2, 1, 6, Loader::box},
     {Target::sm_90, 64, 192, 1, 1, 6, Loader::box},
     {Target::sm_90, 64, 128, 1, 1, 6, Loader::vector},

@@ -41,6 +41,9 @@ class DataConvCall {
       most_pixels_ *= axis.counts[0].divisor();
       least_pixels_ *= axis.counts[result_is_large ? 1 : 0].divisor();
     }
+    can_map_ = device.target == Target::sm_90 && phases_ <= most_pixel_maps;
+    for (int phase = 0; can_map_ && phase < phases_; ++phase)
+      can_map_ = mapping(phase).is_possible();
   }
 
   [[nodiscard]] const MergeFactors& merges() const { return merges_; }
@@ -52,7 +55,7 @@ class DataConvCall {
           static_cast<double>(merge) * source_.channels * conv_.taps() / step_elements<T>;
       return estimate_clocks(config, device_, tiles(config, merge),
                              std::ceil(all_steps / set_matrices_) * set_matrices_ / phases_,
-                             config.tile_m);
+                             is_mapped(config, merge) ? 0 : config.tile_m);
     });
   }
 
@@ -77,7 +80,7 @@ class DataConvCall {
                      "would need more than ", max_extent, " tiles or ", max_span,
                      " packed weights");
     }
-    plan = {"implicit GEMM", config, merge, 1, workspace_layout(merge).bytes()};
+    plan = {"implicit GEMM", config, merge, 1, workspace_layout(config, merge).bytes()};
     return {};
   }
 
@@ -85,9 +88,10 @@ class DataConvCall {
   Status run(int merge, Workspace workspace, Stream stream, const Epilogue& epilogue) const {
     ConvPlan chosen{};
     COHORT_DETAIL_TRY(plan(config, merge, chosen));
-    COHORT_DETAIL_TRY(workspace_layout(merge).check(workspace));
+    COHORT_DETAIL_TRY(workspace_layout(config, merge).check(workspace));
     if (conv_.batch == 0) return {};
     DataConvParams<Epilogue> params{describe(config, merge), epilogue};
+    COHORT_DETAIL_TRY(map_source(config, merge, params.conv.mapped));
     COHORT_DETAIL_TRY(prepare_filter(config, merge, workspace, stream, params.conv.filter));
     using Problem = DataConvProblem<T, Epilogue, assumes_fused<layout>(config),
                                     config.loader == Loader::element ? Major::any : Major::k>;
@@ -119,6 +123,46 @@ class DataConvCall {
            sets(merge) * column_tiles(config, merge);
   }
 
+  [[nodiscard]] PixelMapping mapping(int phase) const {
+    return {source_, conv_.batch, axes_, phase};
+  }
+
+  [[nodiscard]] bool has_whole_steps(int merge) const {
+    return merge * source_.channels % step_elements<T> == 0;
+  }
+
+  /// A last step that is not whole would reach into the next set, unless each has its own maps.
+  [[nodiscard]] bool is_mapped(const Config& config, int merge) const {
+    if (!can_map_ || !assumes_fused<layout>(config) || !source_.is_fused(conv_.groups))
+      return false;
+    return has_whole_steps(merge) || (most_taps_ == 1 && sets(merge) <= most_pixel_maps / phases_);
+  }
+
+  Status map_source([[maybe_unused]] const Config& config, [[maybe_unused]] int merge,
+                    [[maybe_unused]] SourceMaps& mapped) const {
+#if COHORT_NVIDIA
+    for (int i = 0; i < spatial_axes; ++i) {
+      const auto taps = [&](int index) {
+        const Phase phase = axes_[i].phase(index);
+        return phase.has_taps ? phase.taps.divisor() : 0;
+      };
+      mapped.reverses[i] = taps(axes_[i].phases.divisor() - 1) > taps(0);
+      mapped.filter_sizes[i] = conv_.axes[i].filter;
+    }
+    if (!is_mapped(config, merge)) return {};
+    mapped.by_sets = !has_whole_steps(merge);
+    mapped.count = phases_ * (mapped.by_sets ? sets(merge) : 1);
+    mapped.has_transposed_filter = reads_filter_transposed(config, merge);
+    const int channels = (mapped.by_sets ? merge : conv_.groups) * source_.channels;
+    for (int i = 0; i < mapped.count; ++i) {
+      COHORT_DETAIL_TRY(
+          mapping(i % phases_)
+              .encode(mapped.maps[i], i / phases_ * channels, channels, config.tile_m));
+    }
+#endif
+    return {};
+  }
+
   [[nodiscard]] const char* broken_rule(const Config& config, int merge) const {
     if (config.loader == Loader::element) return nullptr;
     if (const char* rule = broken_gather_rule<T, layout>(
@@ -133,26 +177,38 @@ class DataConvCall {
     return round_up(most_taps_ * merge * source_.channels, step_elements<T>);
   }
 
-  /// Whether the caller's filter already is one aligned K-major matrix for each group.
-  [[nodiscard]] bool reads_filter_in_place(int merge) const {
-    if (merge != 1 || set_matrices_ != 1 || !is_aligned(conv_.filter, chunk_bytes)) return false;
-    std::int64_t packed = source_.channels;
-    bool in_order = packed == 1 || source_.filter_stride == 1;
+  /// Whether the caller's filter is packed and aligned, with the channels of `inner` innermost.
+  [[nodiscard]] bool is_filter_packed(const ImageGeometry& inner,
+                                      const ImageGeometry& outer) const {
+    std::int64_t packed = inner.channels;
+    bool in_order = packed == 1 || inner.filter_stride == 1;
     for (int i = spatial_axes - 1; i >= 0; --i) {
       in_order &= conv_.axes[i].filter == 1 || conv_.filter_strides[i] == packed;
       packed *= conv_.axes[i].filter;
     }
-    return in_order && packed % chunk_elements<T> == 0 && result_.filter_stride == packed &&
-           (conv_.groups == 1 || conv_.filter_group_stride == packed * result_.channels);
+    return in_order && is_aligned(conv_.filter, chunk_bytes) && packed % chunk_elements<T> == 0 &&
+           outer.filter_stride == packed &&
+           (conv_.groups == 1 || conv_.filter_group_stride == packed * outer.channels);
+  }
+
+  /// As one K-major matrix for each group.
+  [[nodiscard]] bool reads_filter_in_place(int merge) const {
+    return merge == 1 && set_matrices_ == 1 && is_filter_packed(source_, result_);
+  }
+
+  [[nodiscard]] bool reads_filter_transposed(const Config& config, int merge) const {
+    return merge == 1 && is_mapped(config, merge) && has_whole_steps(merge) &&
+           result_.channels % chunk_elements<T> == 0 && is_filter_packed(result_, source_);
   }
 
   [[nodiscard]] std::int64_t packed_rows(int merge) const {
     return std::int64_t{sets(merge)} * set_matrices_ * merge * result_.channels;
   }
 
-  [[nodiscard]] WorkspaceLayout workspace_layout(int merge) const {
+  [[nodiscard]] WorkspaceLayout workspace_layout(const Config& config, int merge) const {
     WorkspaceLayout workspace;
-    if (conv_.batch != 0 && !reads_filter_in_place(merge)) {
+    if (conv_.batch != 0 && !reads_filter_in_place(merge) &&
+        !reads_filter_transposed(config, merge)) {
       workspace.reserve(static_cast<std::size_t>(packed_rows(merge) * packed_depth(merge)) *
                         sizeof(T));
     }
@@ -174,6 +230,14 @@ class DataConvCall {
 
   Status prepare_filter(const Config& config, int merge, Workspace workspace, Stream stream,
                         FilterMatrices& filter) const {
+    constexpr std::int64_t bytes = sizeof(T);
+    if (reads_filter_transposed(config, merge)) {
+      return encode_tensor_map(
+          filter.map, sizeof(T),
+          {conv_.filter, result_.channels, conv_.groups * source_.channels, conv_.taps(),
+           source_.filter_stride * bytes, result_.channels * bytes},
+          step_elements<T>);
+    }
     const bool in_place = reads_filter_in_place(merge);
     T* packed = WorkspaceLayout::at<T>(workspace, 0);
     const int rows = merge * result_.channels;
@@ -182,7 +246,6 @@ class DataConvCall {
     filter.row_stride = depth;
     filter.matrix_stride = std::int64_t{rows} * depth;
     if (uses_maps(config)) {
-      constexpr std::int64_t bytes = sizeof(T);
       COHORT_DETAIL_TRY(encode_tensor_map(filter.map, sizeof(T),
                                           {filter.data, depth, rows, sets(merge) * set_matrices_,
                                            depth * bytes, filter.matrix_stride * bytes},
@@ -214,6 +277,7 @@ class DataConvCall {
   Device device_;
   MergeFactors merges_;
   bool result_is_large_;
+  bool can_map_ = false;
   AxisPhases axes_[spatial_axes]{};
   int phases_ = 1;
   int set_matrices_ = 1;

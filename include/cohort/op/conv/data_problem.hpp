@@ -6,6 +6,11 @@
 
 #include "cohort/arch/device.hpp"
 #include "cohort/op/conv/im2col.hpp"
+#include "cohort/op/conv/pixel_maps.hpp"
+
+#if COHORT_NVIDIA
+#include "cohort/op/conv/pixel_boxes.hpp"
+#endif
 
 namespace cohort::detail {
 
@@ -15,6 +20,18 @@ struct FilterMatrices {
   const void* data;
   std::int64_t row_stride;
   std::int64_t matrix_stride;
+};
+
+/// How sm_90's copy engine gathers the source, if it can.
+struct SourceMaps {
+#if COHORT_NVIDIA
+  TensorMap maps[most_pixel_maps];  ///< By set, if `by_sets`, and phase.
+  int count;
+  int filter_sizes[spatial_axes];
+  bool by_sets;
+  bool has_transposed_filter;
+  bool reverses[spatial_axes];  ///< The phases, to take those with more taps first.
+#endif
 };
 
 struct DataConv {
@@ -31,6 +48,7 @@ struct DataConv {
   FastDivisor slab_tiles;
   int batch;
   bool result_vectors;
+  SourceMaps mapped;
 };
 
 template <class Epilogue>
@@ -100,6 +118,13 @@ class DataConvProblem {
       tile = rest;
       return digit;
     };
+#if COHORT_NVIDIA
+    const auto phase_at = [&](int axis, int digit) {
+      return conv.mapped.reverses[axis] ? conv.axes[axis].phases.divisor() - 1 - digit : digit;
+    };
+#else
+    const auto phase_at = [](int /*axis*/, int digit) { return digit; };
+#endif
     first_column_ = take(conv.column_tiles) * shape_.n;
     set_ = take(conv.sets);
     const int row_tile = take(conv.slab_tiles);
@@ -107,7 +132,7 @@ class DataConvProblem {
     depth_ = conv.source.channels.divisor();
     COHORT_UNROLL
     for (int i = spatial_axes - 1; i >= 0; --i) {
-      phases_[i] = conv.axes[i].phase(take(conv.axes[i].phases));
+      phases_[i] = conv.axes[i].phase(phase_at(i, take(conv.axes[i].phases)));
       pixels *= phases_[i].count.divisor();
       depth_ *= phases_[i].has_taps ? phases_[i].taps.divisor() : 0;
       result_phases_[i].count = in_each_lane(phases_[i].count);
@@ -115,8 +140,8 @@ class DataConvProblem {
       phases_[i].taps = in_each_lane(phases_[i].taps);
     }
     // A short phase, or the last slab, may end before this tile.
-    const auto first_row = std::int64_t{(tile * conv.slab_tiles.divisor()) + row_tile} * shape_.m;
-    first_row_ = static_cast<int>(lesser<std::int64_t>(first_row, pixels));
+    const auto top = std::int64_t{(tile * conv.slab_tiles.divisor()) + row_tile} * shape_.m;
+    first_row_ = static_cast<int>(lesser<std::int64_t>(top, pixels));
     rows_ = pixels - first_row_;
     if (rows_ == 0) depth_ = 0;
     return true;
@@ -135,11 +160,7 @@ class DataConvProblem {
 
   COHORT_DEVICE B b() const {
     const DataConv& conv = params_->conv;
-    int matrix = set_;
-    COHORT_UNROLL
-    for (int i = 0; i < spatial_axes; ++i) {
-      matrix = (matrix * conv.axes[i].filter_firsts.divisor()) + phases_[i].filter_first;
-    }
+    const int matrix = filter_matrix();
     const FilterMatrices& filter = conv.filter;
     const T* data = static_cast<const T*>(filter.data) + (matrix * filter.matrix_stride) +
                     (first_column_ * filter.row_stride);
@@ -158,7 +179,59 @@ class DataConvProblem {
             params_->conv.result_vectors};
   }
 
+#if COHORT_NVIDIA
+  COHORT_DEVICE static bool is_mapped(const Params& params)
+    requires is_fused
+  {
+    return params.conv.mapped.count != 0;
+  }
+
+  COHORT_DEVICE static bool has_transposed_b(const Params& params) {
+    return params.conv.mapped.has_transposed_filter;
+  }
+
+  COHORT_DEVICE static void prefetch_maps(const Params& params) {
+    const DataConv& conv = params.conv;
+    const int index = thread_index() - wave_lanes();
+    if (index >= 0 && index < conv.mapped.count) prefetch_tensor_map(conv.mapped.maps + index);
+    if (index == conv.mapped.count) prefetch_tensor_map(&conv.filter.map);
+  }
+
+  template <int rows>
+  COHORT_DEVICE PixelRowBoxes<T> a_boxes() const {
+    const DataConv& conv = params_->conv;
+    int index = conv.mapped.by_sets ? set_ : 0;
+    COHORT_UNROLL
+    for (int i = 0; i < spatial_axes; ++i) {
+      index = (index * conv.axes[i].phases.divisor()) + phases_[i].first;
+    }
+    const int channel = conv.mapped.by_sets ? 0 : set_ * conv.source.channels.divisor();
+    return {{a(), conv.mapped.maps + index, channel}, first_row_};
+  }
+
+  template <int rows>
+  COHORT_DEVICE FilterBoxes<T, rows> b_boxes() const {
+    const DataConv& conv = params_->conv;
+    const bool transposed = conv.mapped.has_transposed_filter;
+    return {a(),
+            &conv.filter.map,
+            conv.mapped.filter_sizes,
+            first_column_,
+            transposed ? set_ : filter_matrix(),
+            transposed};
+  }
+#endif
+
  private:
+  COHORT_DEVICE int filter_matrix() const {
+    int matrix = set_;
+    COHORT_UNROLL
+    for (int i = 0; i < spatial_axes; ++i) {
+      matrix = (matrix * params_->conv.axes[i].filter_firsts.divisor()) + phases_[i].filter_first;
+    }
+    return matrix;
+  }
+
   COHORT_DEVICE int columns() const {
     return params_->conv.result.channels.divisor() - first_column_;
   }

@@ -18,6 +18,8 @@ struct SlidingAxis {
   int stride;
   int dilation;
   int pad;
+
+  bool operator==(const SlidingAxis&) const = default;
 };
 
 struct ImageGeometry {

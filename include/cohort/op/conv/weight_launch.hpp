@@ -9,6 +9,7 @@
 #include "cohort/op/conv/choice.hpp"
 #include "cohort/op/conv/configs.hpp"
 #include "cohort/op/conv/halo/launch.hpp"
+#include "cohort/op/conv/pixel_maps.hpp"
 #include "cohort/op/conv/weight_problem.hpp"
 #include "cohort/op/launch_tiled.hpp"
 #include "cohort/runtime/tensor_map.hpp"
@@ -32,14 +33,20 @@ class WeightConvCall {
         merges_(conv, pinned_merge),
         pinned_splits_(pinned_splits),
         pixels_(conv.batch * conv.small.pixels()),
-        steps_(ceil_div(pixels_, step_elements<T>)) {}
+        steps_(ceil_div(pixels_, step_elements<T>)) {
+    for (int i = 0; i < spatial_axes; ++i) {
+      axes_[i] = AxisPhases::of_small(conv.axes[i], conv.small.sizes[i]);
+    }
+    can_map_ = device.target == Target::sm_90 && pixels_ != 0 && conv.large.is_fused(conv.groups) &&
+               mapping().is_possible();
+  }
 
   [[nodiscard]] const MergeFactors& merges() const { return merges_; }
 
   [[nodiscard]] MergeChoice choose(const Config& config) const {
     return merges_.fastest([&](int merge) {
       if (broken_rule(config, merge) != nullptr) return unfit;
-      return split(config, tiles(config, merge)).clocks;
+      return split(config, merge).clocks;
     });
   }
 
@@ -55,7 +62,7 @@ class WeightConvCall {
   Status plan(const Config& config, int merge, ConvPlan& plan) const {
     COHORT_DETAIL_TRY(check_target(config, device_));
     COHORT_DETAIL_TRY(refuse_loader(config, broken_rule(config, merge)));
-    const TileGrid grid{tiles(config, merge), split(config, tiles(config, merge)).count};
+    const TileGrid grid{tiles(config, merge), split(config, merge).count};
     COHORT_DETAIL_TRY(grid.check());
     plan = {"implicit GEMM", config, merge, grid.slices, workspace_layout(config, grid).bytes()};
     return {};
@@ -65,7 +72,7 @@ class WeightConvCall {
   Status run(int merge, Workspace workspace, Stream stream, PassThrough /*epilogue*/) const {
     ConvPlan chosen{};
     COHORT_DETAIL_TRY(plan(config, merge, chosen));
-    const TileGrid grid{tiles(config, merge), chosen.splits};
+    const TileGrid grid{tiles(config, merge), chosen.splits, true, has_twins(config, merge)};
     COHORT_DETAIL_TRY(workspace_layout(config, grid).check(workspace));
     constexpr bool is_fused = assumes_fused<layout>(config);
     WeightConv params = describe(config, merge);
@@ -76,6 +83,13 @@ class WeightConvCall {
           {conv_.small.data, conv_.groups * conv_.small.channels, pixels_, 1, stride, stride},
           step_elements<T>));
     }
+#if COHORT_NVIDIA
+    params.is_mapped = is_mapped(config, merge);
+    if (params.is_mapped) {
+      COHORT_DETAIL_TRY(mapping().encode(params.large_map, 0, conv_.groups * conv_.large.channels,
+                                         step_elements<T>));
+    }
+#endif
     using Problem =
         WeightConvProblem<T, is_fused, config.loader == Loader::element ? Major::any : Major::mn>;
     auto* partials = WorkspaceLayout::at<float>(workspace, 0);
@@ -96,11 +110,23 @@ class WeightConvCall {
            ceil_div(columns(merge), config.tile_n);
   }
 
-  [[nodiscard]] double clocks(const Config& config, std::int64_t tiles, int splits) const {
-    constexpr double added_values_per_clock = 4;
-    const double items = static_cast<double>(tiles) * splits;
+  [[nodiscard]] PixelMapping mapping() const { return {conv_.large, conv_.batch, axes_, 0}; }
+
+  [[nodiscard]] bool is_mapped(const Config& config, int merge) const {
+    return can_map_ && assumes_fused<layout>(config) &&
+           (merge * conv_.large.channels % step_elements<T> == 0 || conv_.taps() == 1);
+  }
+
+  /// They share each load of the large image.
+  [[nodiscard]] bool has_twins(const Config& config, int merge) const {
+    return is_mapped(config, merge) && row_tiles(config, merge) % 2 == 0;
+  }
+
+  [[nodiscard]] double clocks(const Config& config, int merge, int splits) const {
+    constexpr double added_values_per_clock = 2;
+    const double items = static_cast<double>(tiles(config, merge)) * splits;
     return estimate_clocks(config, device_, items, std::ceil(static_cast<double>(steps_) / splits),
-                           config.tile_n) +
+                           is_mapped(config, merge) ? 0 : config.tile_n, has_twins(config, merge)) +
            (items * config.tile_m * config.tile_n / added_values_per_clock / device_.compute_units);
   }
 
@@ -110,17 +136,18 @@ class WeightConvCall {
   };
 
   /// The best of the counts that just fill the device up to four times.
-  [[nodiscard]] Split split(const Config& config, std::int64_t tiles) const {
+  [[nodiscard]] Split split(const Config& config, int merge) const {
     const int first = pinned_splits_ == 0 ? 1 : std::clamp(steps_, 1, pinned_splits_);
-    Split best{first, clocks(config, tiles, first)};
+    Split best{first, clocks(config, merge, first)};
     if (pinned_splits_ != 0) return best;
     const int blocks = device_.compute_units * config.blocks_per_unit;
     int tried = first;
     for (int quarters : {1, 2, 4, 8, 12, 16}) {
-      const int count = lesser(static_cast<int>(blocks * quarters / 4 / tiles), steps_);
+      const int count =
+          lesser(static_cast<int>(blocks * quarters / 4 / tiles(config, merge)), steps_);
       if (count <= tried) continue;
       tried = count;
-      if (const double time = clocks(config, tiles, count); time < best.clocks)
+      if (const double time = clocks(config, merge, count); time < best.clocks)
         best = {count, time};
     }
     return best;
@@ -173,7 +200,7 @@ class WeightConvCall {
                       .pixels = pixels_};
     for (int i = 0; i < spatial_axes; ++i) {
       params.small_axes[i] = AxisPhases::of_small({1, 1, 1, 0}, conv_.small.sizes[i]);
-      params.large_axes[i] = AxisPhases::of_small(conv_.axes[i], conv_.small.sizes[i]);
+      params.large_axes[i] = axes_[i];
     }
     return params;
   }
@@ -184,6 +211,8 @@ class WeightConvCall {
   int pinned_splits_;
   int pixels_;
   int steps_;
+  AxisPhases axes_[spatial_axes]{};
+  bool can_map_ = false;
 };
 
 }  // namespace cohort::detail

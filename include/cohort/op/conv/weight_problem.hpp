@@ -7,6 +7,10 @@
 #include "cohort/kernel/tiled.hpp"
 #include "cohort/op/conv/im2col.hpp"
 
+#if COHORT_NVIDIA
+#include "cohort/op/conv/pixel_boxes.hpp"
+#endif
+
 namespace cohort::detail {
 
 struct WeightConv {
@@ -23,6 +27,10 @@ struct WeightConv {
   FastDivisor row_tiles;
   int columns;
   int pixels;
+#if COHORT_NVIDIA
+  bool is_mapped;  ///< The copy engine gathers the large image.
+  TensorMap large_map;
+#endif
 };
 
 template <class T, bool is_fused, Major major>
@@ -40,8 +48,8 @@ class WeightConvProblem {
 
   COHORT_DEVICE bool find(int tile) {
     conv_ = &reread(*conv_);
-    const auto [rest, column_tile] = conv_->column_tiles.split(tile);
-    const auto [set, row_tile] = conv_->row_tiles.split(rest);
+    const auto [rest, row_tile] = conv_->row_tiles.split(tile);
+    const auto [set, column_tile] = conv_->column_tiles.split(rest);
     set_ = set;
     first_row_ = in_each_lane(row_tile * shape_.m);
     first_column_ = in_each_lane(column_tile * shape_.n);
@@ -73,6 +81,32 @@ class WeightConvProblem {
   COHORT_DEVICE Output output() const {
     return {conv_->small.channels.divisor() - first_row_, conv_->columns - first_column_};
   }
+
+#if COHORT_NVIDIA
+  COHORT_DEVICE static bool is_mapped(const Params& params)
+    requires is_fused
+  {
+    return params.is_mapped;
+  }
+
+  COHORT_DEVICE static void prefetch_maps(const Params& params) {
+    if (thread_index() != wave_lanes() || !params.is_mapped) return;
+    prefetch_tensor_map(&params.small_map);
+    prefetch_tensor_map(&params.large_map);
+  }
+
+  template <int rows>
+  COHORT_DEVICE BoxLoader<A, rows> a_boxes() const {
+    return BoxLoader<A, rows>::of(a());
+  }
+
+  template <int rows>
+  COHORT_DEVICE PixelDepthBoxes<T, rows> b_boxes() const {
+    return {{b(), &conv_->large_map, set_ * conv_->large.channels.divisor()},
+            first_column_,
+            output().columns};
+  }
+#endif
 
  private:
   COHORT_DEVICE Gathered gathered(const void* data, const MergedImage& image,

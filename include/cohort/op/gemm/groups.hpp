@@ -32,6 +32,8 @@ struct alignas(chunk_bytes) GroupRecord {
   /// Whether E's rows can be written in aligned chunks.
   int e_vectors;
   alignas(4) GroupFormats formats;
+  /// The group's place in the caller's list, less that of this record.
+  int displacement;
 };
 
 struct GemmGroups {

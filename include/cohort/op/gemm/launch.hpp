@@ -1,6 +1,8 @@
 // Enqueues a grouped GEMM that has been checked.
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <type_traits>
 
 #include "cohort/core/half.hpp"
@@ -62,6 +64,25 @@ struct Pass {
   bool takes_leftovers;
 };
 
+/// Puts the deepest groups first, so that the blocks' shares of the tiles come out even.
+template <int capacity>
+Status write_host_records(const GemmCall& call, const RecordPlaces& places, int first, int count,
+                          Stream stream) {
+  std::int64_t order[capacity];
+  for (int i = 0; i < count; ++i) order[i] = ((max_extent - call.listed(first + i).k) << 16) + i;
+  std::sort(order, order + count);
+  using Kernel = WriteRecords<HostGroups<capacity>>;
+  typename Kernel::Params params{places};
+  for (int i = 0; i < count; ++i) {
+    const auto listed = static_cast<int>(order[i] & 0xffff);
+    params.source.records[i] = call.kind.record(call.listed(first + listed));
+    params.source.records[i].displacement = listed - i;
+  }
+  params.places.records += first;
+  if (places.uses_map[0] || places.uses_map[1]) params.places.maps += 2 * std::int64_t{first};
+  return launch<Kernel>(params, count, stream);
+}
+
 template <Form form>
 Status write_records(const GemmCall& call, const RecordPlaces& places, const Pass& pass,
                      Stream stream) {
@@ -79,15 +100,13 @@ Status write_records(const GemmCall& call, const RecordPlaces& places, const Pas
                               pass.takes_leftovers};
     return launch<WriteRecords<DeviceGroups>>({places, source}, groups, stream);
   } else {
-    WriteRecords<HostGroups>::Params params{places};
-    for (int first = 0; first < groups; first += HostGroups::capacity) {
-      const int count = lesser(HostGroups::capacity, groups - first);
-      for (int i = 0; i < count; ++i)
-        params.source.records[i] = call.kind.record(call.listed(first + i));
-      params.places.records = places.records + first;
-      if (places.uses_map[0] || places.uses_map[1])
-        params.places.maps = places.maps + (2 * std::int64_t{first});
-      COHORT_DETAIL_TRY(launch<WriteRecords<HostGroups>>(params, count, stream));
+    // Large parameters take long to launch.
+    constexpr int few = 36;
+    constexpr int many = COHORT_NVIDIA ? 320 : few;
+    if (groups <= few) return write_host_records<few>(call, places, 0, groups, stream);
+    for (int first = 0; first < groups; first += lesser(many, groups - first)) {
+      COHORT_DETAIL_TRY(
+          write_host_records<many>(call, places, first, lesser(many, groups - first), stream));
     }
     return {};
   }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -62,6 +63,7 @@ struct GemmWork {
   double likely_tiles;
   double mean_steps;
   std::int64_t most_steps;
+  bool has_even_tiles;  ///< Every group is known to.
 };
 
 /// For valid groups, whose sizes leave room in an int for rounding up.
@@ -72,12 +74,13 @@ inline GemmWork measure_list(const GemmCall& call, int tile_m, int tile_n) {
   const FastDivisor height(tile_m);
   const FastDivisor width(tile_n);
   const FastDivisor depth(call.kind.step());
-  GemmWork work{};
+  GemmWork work{.has_even_tiles = true};
   for (std::int64_t i = 0; i < call.groups; ++i) {
     const AnyGroup group = call.listed(i);
     const std::int64_t tiles = up(group.m, height) * up(group.n, width);
     const std::int64_t steps = tiles == 0 ? 0 : up(group.k, depth);
     work.most_tiles += static_cast<double>(tiles);
+    work.has_even_tiles &= tiles % 2 == 0;
     work.most_steps = std::max(work.most_steps, steps);
     work.mean_steps += static_cast<double>(tiles) * static_cast<double>(steps);
   }
@@ -98,6 +101,7 @@ inline GemmWork measure(const GemmCall& call, const Config& config) {
   work.most_steps = ceil_div<std::int64_t>(call.bounds.k, call.kind.step());
   work.mean_steps = static_cast<double>(work.most_steps);
   work.most_tiles = work.likely_tiles = groups * up(call.bounds.m, config.tile_m) * across;
+  work.has_even_tiles = call.form != Form::device_list && std::fmod(across, 2) == 0;
   if (call.form == Form::ragged_m) {
     const std::int64_t rows = call.whole().m;
     const std::int64_t live = std::min(call.groups + (call.zero_unused_rows ? 1 : 0), rows);
@@ -120,6 +124,11 @@ inline int slices_of(const GemmCall& call, const GemmWork& work) {
              : static_cast<int>(std::clamp<std::int64_t>(work.most_steps, 1, call.kbatch));
 }
 
+inline bool takes_twins(const GemmCall& call, const Config& config, const GemmWork& work) {
+  return uses_map(config, call.kind, 0) && uses_map(config, call.kind, 1) && config.tile_m >= 128 &&
+         work.has_even_tiles;
+}
+
 struct GemmLaunch {
   TileGrid grid;
   WorkspaceLayout workspace;
@@ -132,7 +141,7 @@ struct GemmLaunch {
 inline Status lay_out(const GemmCall& call, const Config& config, const GemmWork& work,
                       GemmLaunch& launch) {
   launch.grid = {static_cast<std::int64_t>(std::min(work.most_tiles, 0x1p62)),
-                 slices_of(call, work), call.persistent};
+                 slices_of(call, work), call.persistent, takes_twins(call, config, work)};
   COHORT_DETAIL_TRY(launch.grid.check());
   const auto groups = static_cast<std::size_t>(call.is_packed() ? 0 : call.groups);
   launch.records = launch.workspace.reserve(groups * sizeof(GroupRecord));

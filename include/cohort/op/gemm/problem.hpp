@@ -7,6 +7,10 @@
 #include "cohort/op/gemm/scale_view.hpp"
 #include "cohort/pipeline/tile_order.hpp"
 
+#if COHORT_NVIDIA
+#include "cohort/arch/nvidia/copy.hpp"
+#endif
+
 namespace cohort::detail {
 
 template <class Epilogue>
@@ -74,11 +78,39 @@ class GemmProblem {
   COHORT_DEVICE bool find(int tile) {
     params_ = &reread(*params_);
     if (!walker_.find(groups(), tile, group_)) return false;
-    corner_ = banded_corner(tile - group_.first_tile, group_.rows, field(&GroupRecord::n), shape_);
+    corner_ = banded_corner<COHORT_NVIDIA>(tile - group_.first_tile, group_.rows,
+                                           field(&GroupRecord::n), shape_);
     return true;
   }
 
   COHORT_DEVICE int depth() const { return elements<TypeA>(); }
+
+#if COHORT_NVIDIA
+  COHORT_DEVICE bool twins_share_a() const { return corner_.twin_is_beside; }
+
+  static constexpr int published_bytes = (2 * chunk_bytes) + sizeof(GroupRecord);
+
+  /// The record arrives by copies.
+  COHORT_DEVICE void publish(int offset) const {
+    const int lane = lane_index();
+    if (lane == 0) {
+      shared_store(offset, group_);
+      shared_store(offset + chunk_bytes,
+                   Vector<int, 4>{corner_.row, corner_.column, corner_.twin_is_beside, 0});
+    }
+    if (!is_list() || lane * chunk_bytes >= static_cast<int>(sizeof(GroupRecord))) return;
+    start_chunk_copy(offset + ((2 + lane) * chunk_bytes),
+                     reinterpret_cast<const Chunk*>(groups().records + group_.index) + lane, true);
+  }
+
+  COHORT_DEVICE void adopt(int offset) {
+    group_ = shared_load<FoundGroup>(offset);
+    const auto corner = shared_load<Vector<int, 4>>(offset + chunk_bytes);
+    corner_ = {corner[0], corner[1], corner[2] != 0};
+    is_adopted_ = true;
+    record_offset_ = offset + (2 * chunk_bytes);
+  }
+#endif
 
   COHORT_DEVICE A a() const {
     const auto matrix = operand<Views::a>(static_cast<const TypeA*>(field(&GroupRecord::a)),
@@ -145,7 +177,7 @@ class GemmProblem {
       return {{static_cast<Out*>(field(&GroupRecord::e)) + offset, row_stride, column_stride,
                rows(), columns(), vectors},
               &epilogue,
-              {row, corner_.column, group_.index},
+              {row, corner_.column, group_.index + field(&GroupRecord::displacement)},
               is_unused()};
     } else {
       return {&epilogue, static_cast<std::uint8_t*>(field(&GroupRecord::e)) + offset,
@@ -174,6 +206,11 @@ class GemmProblem {
   template <class T>
   COHORT_DEVICE T field(T GroupRecord::* member) const {
     if (!is_list()) return groups().whole.*member;
+#if COHORT_NVIDIA
+    if (is_adopted_) {
+      return reinterpret_cast<const GroupRecord*>(shared_base() + record_offset_)->*member;
+    }
+#endif
     return uniform_load(&(groups().records[group_.index].*member));
   }
 
@@ -216,6 +253,10 @@ class GemmProblem {
   GroupWalker walker_;
   FoundGroup group_{};
   TileCorner corner_{};
+#if COHORT_NVIDIA
+  bool is_adopted_ = false;
+  int record_offset_ = 0;
+#endif
 };
 
 }  // namespace cohort::detail

@@ -24,8 +24,8 @@ COHORT_DEVICE T load_struct(const T* address) {
 
 /// Part of a host list, carried as the kernel's parameters. Unlike a copy from host memory, that
 /// neither waits nor needs the list to outlive the call under graph capture.
+template <int capacity>
 struct HostGroups {
-  static constexpr int capacity = COHORT_NVIDIA ? 96 : 36;
   GroupRecord records[capacity];
 
   COHORT_DEVICE GroupRecord record(const GemmKind& /*kind*/, int index) const {

@@ -171,10 +171,12 @@ class TuningFile final : public Tuning {
     if (line.skip("halo")) {
       choice.is_halo = true;
       auto& extents = choice.halo_extents;
-      return line.number(" tile=", extents[0]) && line.number("x", extents[1]) &&
-             line.number("x", extents[2]) && line.number("x", extents[3]) &&
-             line.number(" waves=", choice.halo_waves) &&
-             line.number(" stages=", choice.halo_stages);
+      const bool is_read = line.number(" tile=", extents[0]) && line.number("x", extents[1]) &&
+                           line.number("x", extents[2]) && line.number("x", extents[3]) &&
+                           line.number(" waves=", choice.halo_waves) &&
+                           line.number(" stages=", choice.halo_stages);
+      if (line.skip(" loader=box")) choice.halo_loader = Loader::box;
+      return is_read;
     }
     Config& config = choice.config;
     config.target = device().target;

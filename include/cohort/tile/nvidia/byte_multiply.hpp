@@ -48,6 +48,13 @@ class ByteMultiply : public TeamSums<config> {
   COHORT_DEVICE void step(int a_offset, int b_offset) {
     const std::uint64_t a = matrix_descriptor(a_offset + (this->team_row() * step_bytes));
     const std::uint64_t b = matrix_descriptor(b_offset + (this->first_column() * step_bytes));
+    const auto start = [&](int block, int band, int first) {
+      start_piece(product_,
+                  advance_descriptor(a, (band * Base::band_pitch * step_bytes) + (32 * block)),
+                  advance_descriptor(b, (first * step_bytes) + (32 * block)));
+    };
+    // With one block, the scales are seen to while the tensor cores work on the first piece.
+    if constexpr (blocks == 1) start(0, 0, 0);
     const auto a_scales = scales_.a.fetched();
     const auto b_scales = scales_.b.fetched();
     if constexpr (scaling != Scaling::after_sum) scales_.fetch_next();
@@ -57,9 +64,9 @@ class ByteMultiply : public TeamSums<config> {
       for (int band = 0; band < Base::bands; ++band) {
         COHORT_UNROLL
         for (int first = 0; first < Base::team_n; first += piece) {
-          multiply(product_,
-                   advance_descriptor(a, (band * Base::band_pitch * step_bytes) + (32 * block)),
-                   advance_descriptor(b, (first * step_bytes) + (32 * block)));
+          if (blocks > 1 || band > 0 || first > 0) start(block, band, first);
+          await_matrix_batches<0>();
+          pin_sums(product_);
           add(product_, band, first / 8, block, a_scales, b_scales);
         }
       }
@@ -91,8 +98,8 @@ class ByteMultiply : public TeamSums<config> {
         [&](int word) { return this->first_column() + (word * word_columns) + lane; });
   }
 
-  COHORT_DEVICE static void multiply(std::uint32_t (&product)[piece / 2], std::uint64_t a,
-                                     std::uint64_t b) {
+  COHORT_DEVICE static void start_piece(std::uint32_t (&product)[piece / 2], std::uint64_t a,
+                                        std::uint64_t b) {
     begin_matrix_batch();
     start_byte_multiply<A, B, piece, false>(product, a, b);
     COHORT_UNROLL
@@ -101,8 +108,6 @@ class ByteMultiply : public TeamSums<config> {
                                              advance_descriptor(b, k));
     }
     end_matrix_batch();
-    await_matrix_batches<0>();
-    pin_sums(product);
   }
 
   template <class ScalesB>

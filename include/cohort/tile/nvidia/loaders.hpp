@@ -78,6 +78,13 @@ class BoxLoader {
 
   COHORT_DEVICE explicit BoxLoader(int thread) : is_first_(thread == 0) {}
 
+  /// For a caller that is alone.
+  COHORT_DEVICE static BoxLoader of(const View& view) {
+    BoxLoader loader(0);
+    loader.begin(view);
+    return loader;
+  }
+
   COHORT_DEVICE void begin(const View& view) {
     if (is_first_ && view.map_written_on_device && view.map != map_) acquire_tensor_map(view.map);
     map_ = view.map;
@@ -86,18 +93,17 @@ class BoxLoader {
     if constexpr (IsPaired<View>) distance_ = view.distance;
   }
 
-  COHORT_DEVICE void issue(int k, int offset, SharedBarrier barrier) const {
+  COHORT_DEVICE void issue(int k, int offset, BoxArrival at) const {
     if (!is_first_) return;
     if constexpr (View::major == Major::k) {
-      start_box_copy(offset, map_, k, row_, matrix_, barrier);
+      start_box_copy(offset, map_, k, row_, matrix_, at);
       if constexpr (IsPaired<View>) {
-        start_box_copy(offset + Tile::offset(pair_rows, 0), map_, k, row_ + distance_, matrix_,
-                       barrier);
+        start_box_copy(offset + Tile::offset(pair_rows, 0), map_, k, row_ + distance_, matrix_, at);
       }
     } else {
       COHORT_UNROLL
       for (int row = 0; row < rows; row += Tile::line_elements) {
-        start_box_copy(offset + Tile::offset(row, 0), map_, row_ + row, k, matrix_, barrier);
+        start_box_copy(offset + Tile::offset(row, 0), map_, row_ + row, k, matrix_, at);
       }
     }
   }

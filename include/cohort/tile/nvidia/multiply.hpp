@@ -27,7 +27,9 @@ class Multiply : public TeamSums<config> {
   }
 
   /// Starts to add the product of the shared tiles at these offsets, and finishes the step before.
+  template <Major b_major = TileB::major>
   COHORT_DEVICE void step(int a_offset, int b_offset) {
+    using StepB = SharedTile<Target::sm_90, T, b_major, TileB::rows>;
     if constexpr (is_asynchronous) {
       const std::uint64_t a = matrix_descriptor(a_offset + (this->team_row() * step_bytes));
       const std::uint64_t b = matrix_descriptor(b_offset + (this->first_column() * step_bytes));
@@ -36,10 +38,9 @@ class Multiply : public TeamSums<config> {
       for (int k = 0; k < step_elements<T>; k += 16) {
         COHORT_UNROLL
         for (int band = 0; band < Base::bands; ++band) {
-          start_matrix_multiply<T, Base::team_n, TileA::major == Major::mn,
-                                TileB::major == Major::mn>(
+          start_matrix_multiply<T, Base::team_n, TileA::major == Major::mn, b_major == Major::mn>(
               this->sums[band], advance_descriptor(a, TileA::offset(band * Base::band_pitch, k)),
-              advance_descriptor(b, TileB::offset(0, k)));
+              advance_descriptor(b, StepB::offset(0, k)));
         }
       }
       end_matrix_batch();

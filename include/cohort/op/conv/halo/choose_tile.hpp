@@ -3,13 +3,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstddef>
 #include <iterator>
 
-#include "cohort/op/choose_config.hpp"
 #include "cohort/op/conv/halo/describe.hpp"
 #include "cohort/op/conv/halo/tile_shapes.hpp"
+#include "cohort/op/conv/halo/tile_time.hpp"
 
 namespace cohort::detail {
 
@@ -24,6 +23,7 @@ struct HaloLimits {
 /// A tile, and how it fills the device.
 struct HaloGrid {
   HaloTile tile;
+  int result_patches = 0;
   int shared_bytes = 0;
   int blocks_per_unit = 0;
   int slab_blocks = 0;  ///< The blocks that share a slab's tiles.
@@ -58,10 +58,14 @@ class HaloTileChooser {
     for (std::size_t i = 0; i < std::size(halo_tile_shapes); ++i) {
       const Extents& extents = halo_tile_shapes[i];
       if (covers[i] < 0.75 * best_cover || (only != nullptr && only->extents != extents)) continue;
-      const Shape shape = shape_of(extents, covers[i]);
-      if (shape.source > shared_capacity(target_) / chunk_bytes) continue;
       if (!halo_.is_near({0, extents, 0})) continue;
-      for (int j = 0; j < slab_count; ++j) consider(shape, slabs[j], only, best);
+      for (const Loader loader : {Loader::vector, Loader::box}) {
+        if (loader == Loader::box && !halo_.has_any_map()) continue;
+        if (only != nullptr && only->loader != loader) continue;
+        const Shape shape = shape_of(extents, covers[i], loader);
+        if (shape.source > shared_capacity(target_) / chunk_bytes) continue;
+        for (int j = 0; j < slab_count; ++j) consider(shape, slabs[j], only, best);
+      }
     }
     return best;
   }
@@ -69,11 +73,15 @@ class HaloTileChooser {
  private:
   using Extents = std::array<int, patch_axes>;
 
+  /// The copy engine's boxes are at most 256 words wide.
+  static constexpr int most_box_chunks = 128;
+
   // There are some hundred pairs of a shape and a slab, and a call weighs them all. What depends on
   // only one of the two is worked out once.
   struct Shape {
     Extents extents;
     double cover;
+    Loader loader;
     int source = 1;  ///< Pixels.
     int result = 1;
     int positions = 1;
@@ -90,8 +98,6 @@ class HaloTileChooser {
     int source_chunks;  ///< Of a pixel.
     int result_chunks;
     int most_blocks_per_unit;
-    /// Slabs that are narrow, or that end inside a sector, waste bandwidth.
-    double waste;
   };
 
   /// The share of all tiles' positions that exist; 0 if the octets do not make whole atoms.
@@ -106,9 +112,9 @@ class HaloTileChooser {
     return positions % (atom_octets * octet_pixels * strip_rows) == 0 ? share : 0;
   }
 
-  [[nodiscard]] Shape shape_of(const Extents& extents, double cover) const {
-    const HaloTile tile{0, extents, 0};
-    Shape shape{extents, cover};
+  [[nodiscard]] Shape shape_of(const Extents& extents, double cover, Loader loader) const {
+    const HaloTile tile{0, extents, 0, loader};
+    Shape shape{extents, cover, loader};
     for (int i = 0; i < patch_axes; ++i) {
       shape.source *= halo_.source_extent(tile, i);
       shape.result *= halo_.result_extent(tile, i);
@@ -123,41 +129,47 @@ class HaloTileChooser {
   }
 
   [[nodiscard]] Slab slab_of(int waves) const {
-    const int count = halo_.slabs({waves});
-    const int chunks = halo_.result_chunks(waves);
-    return {waves,
-            count,
-            halo_.source_chunks(waves),
-            chunks,
-            (is_hopper() ? 1 : 2) * limits_.block_threads / (waves * wave_size(target_)),
-            count > 1 ? (0.82 / chunks) + (chunks % 2 == 0 ? 0 : 0.19) : 0};
+    return {waves, halo_.slabs({waves}), halo_.source_chunks(waves), halo_.result_chunks(waves),
+            (is_hopper() ? 1 : 2) * limits_.block_threads / (waves * wave_size(target_))};
   }
 
   [[nodiscard]] bool is_hopper() const { return target_ == Target::sm_90; }
 
   void consider(const Shape& shape, const Slab& slab, const HaloTile* only, HaloGrid& best) const {
     const int capacity = shared_capacity(target_);
-    const int source_bytes = shape.source_rows *
-                             halo_.pitches(slab.source_chunks, shape.source_width, true).row *
-                             chunk_bytes;
-    const int result_bytes =
-        halo_.pitches(slab.result_chunks, shape.result, false).row * chunk_bytes;
+    const int images = shape.extents[0];
+    const auto source = halo_.pitches(slab.source_chunks, shape.source_width, true);
+    const auto result = halo_.pitches(slab.result_chunks, shape.result / images, false);
+    const int source_bytes =
+        images * halo_.image_pitch(shape.source_rows / images * source.row * chunk_bytes);
+    const int result_bytes = images * halo_.image_pitch(result.row * chunk_bytes);
     if (source_bytes + result_bytes > capacity) return;
+    if (shape.loader == Loader::box && source.pixel > most_box_chunks) return;
     const int threads = slab.waves * wave_size(target_);
     const int tables = (shape.source_runs.cut(slab.source_chunks, threads).count +
                         shape.result_runs.cut(slab.result_chunks, threads).count) *
                        PatchMover::run_bytes;
 
-    // On AMD the next patch waits in registers, and needs no stage of its own.
-    for (int stages = 1; stages <= (is_hopper() ? most_halo_stages : 1); ++stages) {
-      if (only != nullptr && only->stages != stages) continue;
-      HaloGrid grid{
-          {slab.waves, shape.extents, stages},
-          (stages * source_bytes) + ((limits_.reads_result ? stages : 1) * result_bytes) + tables};
-      if (grid.shared_bytes > capacity) return;
+    const auto resident_with = [&](int bytes) {
       const int reserved = is_hopper() ? 1024 : 0;
-      const int most_resident = std::min((capacity + reserved) / (grid.shared_bytes + reserved),
-                                         slab.most_blocks_per_unit);
+      return std::min((capacity + reserved) / (bytes + reserved), slab.most_blocks_per_unit);
+    };
+    // On AMD the next patch waits in registers, and needs no stage of its own.
+    const int most_stages = shape.loader == Loader::box ? most_halo_stages : 2;
+    for (int stages = 1; stages <= (is_hopper() ? most_stages : 1); ++stages) {
+      if (only != nullptr && only->stages != stages) continue;
+      HaloGrid grid{{slab.waves, shape.extents, stages, shape.loader},
+                    limits_.reads_result ? stages : 1};
+      grid.shared_bytes = (stages * source_bytes) + (grid.result_patches * result_bytes) + tables +
+                          (is_hopper() ? halo_ring_state_bytes : 0);
+      if (grid.shared_bytes > capacity) return;
+      const int most_resident = resident_with(grid.shared_bytes);
+      // With a second patch, no wave waits for the store of the first.
+      if (is_hopper() && !limits_.reads_result &&
+          resident_with(grid.shared_bytes + result_bytes) == most_resident) {
+        grid.result_patches = 2;
+        grid.shared_bytes += result_bytes;
+      }
       // Each block reads its weights or writes its gradients, so fewer may be better.
       for (int resident = most_resident; resident >= (is_hopper() ? most_resident : 1);
            --resident) {
@@ -173,9 +185,8 @@ class HaloTileChooser {
     }
   }
 
-  /// The fitted model all but ignores bytes that are requested more than once. That cannot be
-  /// checked for AMD, so there they cost as much as the others: halos, windows that slabs share,
-  /// and each block's weights or partial gradients.
+  /// On AMD, bytes that are requested more than once cost as much as the others: halos, windows
+  /// that slabs share, and each block's weights or partial gradients.
   [[nodiscard]] double surplus_clocks(const HaloGrid& grid, const Shape& shape,
                                       const Slab& slab) const {
     if (is_hopper()) return 0;
@@ -190,46 +201,33 @@ class HaloTileChooser {
            slab.count / limits_.device.compute_units;
   }
 
-  /// A unit's blocks each take a tile in the time of the slowest of three things: issuing their
-  /// instructions, moving their bytes, and one block's chain of latencies. The constants are
-  /// clocks, fitted to an H100. What is well above `to_beat` may be given as `unfit`.
   [[nodiscard]] double clocks(const HaloGrid& grid, const Shape& shape, const Slab& slab,
                               double to_beat) const {
-    const HaloTile& tile = grid.tile;
     const int units = limits_.device.compute_units;
     const int blocks = slab.count * limits_.rounds * grid.slab_blocks;
-    const int resident = std::min(grid.blocks_per_unit, ceil_div(blocks, units));
     const int turns = ceil_div(blocks, units * grid.blocks_per_unit);
-    const int source = shape.source * slab.source_chunks;
-    const int result = shape.result * slab.result_chunks;
-    const double chunks = source + result;
-    const double taps = static_cast<double>(halo_.all_taps()) / limits_.rounds;
-    const double steps = static_cast<double>(halo_.step_count()) / limits_.rounds;
-
-    const double atoms = shape.positions / (2.0 * octet_pixels * strip_rows);
-    const double wave_work = (atoms * ((38 * taps) + (108 * steps))) + (0.61 * chunks / tile.waves);
-    const double issue = ceil_div(resident * tile.waves, 4) * wave_work;
-
-    // A single stage wastes bandwidth too, as nothing loads during its arithmetic.
-    const double own_source = halo_.source_density() * shape.positions * slab.result_chunks;
-    const double new_chunks = (own_source + result) * shape.cover;
-    const double split_lines = slab.count > 1 && slab.result_chunks % 4 != 0 ? 0.135 * source : 0;
-    const double loaded = limits_.reads_result ? chunks : source;
-    const double awaited = tile.stages == 1 ? loaded : 0;
-    const double memory = ((1.09 * new_chunks * (1 + slab.waste)) + split_lines +
-                           (0.094 * awaited * loaded / chunks)) *
-                          blocks / (units * turns);
-
-    const double latency = (1.82 * wave_work) + (0.034 * issue / resident) + (163 * tile.waves) +
-                           (0.58 * awaited) + 80;
-
-    const auto cube = [](double value) { return value * value * value; };
-    const double ending = limits_.reads_result ? 60 * resident * tile.waves * taps : 0;
-    const double cubes = cube(issue) + cube(memory) + cube(latency);
-    const double tiles = ceil_div(shape.tiles, grid.slab_blocks);
-    // The root would cost as much as all of the above.
-    if (cubes * cube(tiles * turns) > cube((1.001 * to_beat) - ending)) return unfit;
-    return (tiles * std::cbrt(cubes) * turns) + ending;
+    const double rounds = limits_.rounds;
+    const double weights =
+        slab.waves * atom_columns(target_) * halo_.conv().taps() * halo_.source().channels;
+    const HaloWork work{
+        .waves = slab.waves,
+        .stages = grid.tile.stages,
+        .resident = std::min(grid.blocks_per_unit, ceil_div(blocks, units)),
+        .share = static_cast<double>(blocks) / (units * turns),
+        .tiles = static_cast<double>(ceil_div(shape.tiles, grid.slab_blocks)) * turns,
+        .atoms = shape.positions / (2.0 * octet_pixels * strip_rows),
+        .taps = halo_.all_taps() / rounds,
+        .steps = halo_.step_count() / rounds,
+        .source = static_cast<double>(shape.source) * slab.source_chunks,
+        .own_source = halo_.source_density() * shape.positions * slab.result_chunks,
+        .result = static_cast<double>(shape.result) * slab.result_chunks,
+        .cover = shape.cover,
+        .slab_chunks = slab.count > 1 ? slab.result_chunks : 0,
+        .result_patches = grid.result_patches,
+        .partials = limits_.reads_result ? weights / rounds : 0};
+    if (!is_hopper()) return amd_halo_clocks(work, to_beat);
+    const bool is_boxed = shape.source_runs.columns == 0;
+    return hopper_halo_clocks(work, is_boxed ? box_rates : thread_rates, to_beat);
   }
 
   const HaloGeometry& halo_;

@@ -7,6 +7,10 @@
 #include "cohort/op/conv/halo/layout.hpp"
 #include "cohort/tile/view.hpp"
 
+#if COHORT_NVIDIA
+#include "cohort/op/conv/halo/ring.hpp"
+#endif
+
 namespace cohort::detail {
 
 template <class Epilogue>
@@ -17,6 +21,7 @@ struct HaloDataParams {
   int taps;
   bool swaps_batch;  ///< The images stand in for the height.
   Epilogue epilogue;
+  HaloMaps maps;
 };
 
 /// Forward and backward-data. A block stays on its slab, with the weights in registers if they fit.
@@ -38,36 +43,43 @@ struct HaloData {
     const auto [first_tile, slab_index] = conv.slabs.split(block_index());
     const int stride = conv.slabs.divide(block_count());
     HaloData block(params, slab_index);
+    // The kernel before this one only packs weights, and has itself waited for all others.
+#if COHORT_NVIDIA
+    HaloRing<false> ring(conv, params.maps, block.slab_, first_tile, stride);
+    ring.start();
+    await_earlier_kernels();
+    if (block.slab_.has_work(conv)) block.load_weights(params, 0);
+    ring.for_each_tile(params.maps.tickets + slab_index, [&](int source, int result, int tile) {
+      if (block.slab_.has_work(conv)) block.compute(params, source, result, tile);
+    });
+#else
     const PatchMover source(conv.source, block.slab_.source_byte, block.slab_.threads);
-    const auto load = [&](int tile, int stage, const auto&... early) {
+    const auto load = [&](int tile, const auto&... early) {
       if (tile >= conv.tile_count) return;
       const HaloConv& again = reread(conv);
-      source.load(again.source, stage * again.source.bytes, split_index(tile, again.tiles),
-                  early...);
+      source.load(again.source, 0, split_index(tile, again.tiles), early...);
     };
-    // The kernel before this one only packs weights, and has itself waited for all others.
-    load(first_tile, 0);
+    load(first_tile);
     const PatchMover result(conv.result, block.slab_.result_byte, block.slab_.threads);
     await_earlier_kernels();
     if (block.slab_.has_work(conv)) block.load_weights(params, 0);
-    int stage = 0;
     for (int tile = first_tile; tile < conv.tile_count; tile += stride) {
-      const int patch = stage * conv.source.bytes;
-      stage ^= conv.stages - 1;
-      PatchMover::await_loads();
       block_barrier();
-      if (on == Target::sm_90 && conv.stages == 2) load(tile + stride, stage);
-      EarlyRows<early_rows(on, slots)> early;
+      EarlyRows<early_rows(slots)> early;
       if (tile + stride < conv.tile_count) {
         const HaloConv& next = reread(conv);
         source.load_early(next.source, split_index(tile + stride, next.tiles), early);
       }
-      if (block.slab_.has_work(conv)) block.compute(reread(params), patch, tile);
+      if (block.slab_.has_work(conv)) {
+        const Params& again = reread(params);
+        block.compute(again, 0, again.conv.source.bytes, tile);
+      }
       block_barrier();
-      if (on != Target::sm_90 || conv.stages == 1) load(tile + stride, 0, early);
+      load(tile + stride, early);
       const HaloConv& again = reread(conv);
-      result.store(again.result, again.stages * again.source.bytes, split_index(tile, again.tiles));
+      result.store(again.result, again.source.bytes, split_index(tile, again.tiles));
     }
+#endif
   }
 
  private:
@@ -97,7 +109,7 @@ struct HaloData {
       }
     }
     // Waits for them here. Otherwise each use would wait for all loads, the next patch's too.
-    if constexpr (early_rows(on, slots) != 0) {
+    if constexpr (on != Target::sm_90) {
       COHORT_UNROLL
       for (auto& step : weights_) {
         COHORT_UNROLL
@@ -106,11 +118,11 @@ struct HaloData {
     }
   }
 
-  COHORT_DEVICE void compute(const Params& params, int patch, int tile) {
+  COHORT_DEVICE void compute(const Params& params, int source, int result, int tile) {
     const HaloConv& conv = params.conv;
     COHORT_NO_UNROLL
     for (int octet = 0; octet < conv.octet_count; octet += 2) {
-      const int strip = patch + conv.source_places.top(octet, lane_index() % 16);
+      const int strip = source + conv.source_places.top(octet, lane_index() % 16);
       int index = 0;
       COHORT_NO_UNROLL
       do {
@@ -124,7 +136,7 @@ struct HaloData {
             multiply<decltype(taps)::value>(run.slots, strip, conv.source_places.row_pitch, sums);
           });
         } while (run.ended_phase < 0);
-        stage(params, conv.phases[run.ended_phase], tile, octet, sums);
+        stage(params, conv.phases[run.ended_phase], result, tile, octet, sums);
       } while (index < conv.run_count);
     }
   }
@@ -146,14 +158,14 @@ struct HaloData {
   }
 
   /// Rounds the sums into the result's patch.
-  COHORT_DEVICE void stage(const Params& params, const HaloPhase& phase, int tile, int octet,
-                           Sums& sums) const {
+  COHORT_DEVICE void stage(const Params& params, const HaloPhase& phase, int result, int tile,
+                           int octet, Sums& sums) const {
     const HaloConv& conv = params.conv;
     // With a functor, what could be kept from tile to tile would not fit the registers.
     const int lane = std::is_same_v<Epilogue, PassThrough> ? lane_index() : opaque(lane_index());
     COHORT_UNROLL
     for (int i = 0; i < Atom::lane_rows; ++i) {
-      const int offset = (conv.stages * conv.source.bytes) + slab_.result_offset + phase.offset +
+      const int offset = result + slab_.result_offset + phase.offset +
                          (2 * Atom::sum_column(lane)) +
                          conv.result_places.top(octet, Atom::sum_row(lane, i));
       if constexpr (!std::is_same_v<Epilogue, PassThrough>) {

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <utility>
 
+#include "cohort/core/config.hpp"
 #include "cohort/op/conv/halo/layout.hpp"
 #include "cohort/op/conv/phases.hpp"
 
@@ -20,6 +21,8 @@ struct HaloTile {
   /// Positions along image, depth, height and width.
   std::array<int, patch_axes> extents{};
   int stages = 0;
+  /// `box` is sm_90's copy engine. With little arithmetic, the threads' own copies can be faster.
+  Loader loader = Loader::vector;
 };
 
 class HaloGeometry {
@@ -41,6 +44,7 @@ class HaloGeometry {
   }
 
   [[nodiscard]] bool is_possible() const { return is_possible_; }
+  [[nodiscard]] HaloRole role() const { return role_; }
   [[nodiscard]] bool swaps_batch() const { return swaps_batch_; }
   [[nodiscard]] const ConvGeometry& conv() const { return conv_; }
   [[nodiscard]] const ImageGeometry& source() const {
@@ -105,6 +109,11 @@ class HaloGeometry {
     return {pixel, round_up(pixel * width, target_ == Target::gfx950 ? 16 : 1)};
   }
 
+  /// Of an image's part of a patch. The copy engine needs each to start on a line.
+  [[nodiscard]] int image_pitch(int bytes) const {
+    return target_ == Target::sm_90 ? round_up(bytes, 128) : bytes;
+  }
+
   struct Runs {
     int count;
     int rows;
@@ -119,7 +128,7 @@ class HaloGeometry {
     /// How a patch of `chunks` a pixel is dealt to the threads. Loads are spread over all of them.
     [[nodiscard]] Runs cut(int chunks, int threads) const {
       const int all = columns * chunks;
-      if (is_loaded && threads < 2 * all) return {all, height};
+      if (all == 0 || (is_loaded && threads < 2 * all)) return {all, height};
       const int rows = is_loaded ? ceil_div(height, threads / all) : patch_batch;
       return {all * ceil_div(height, rows), rows};
     }
@@ -129,10 +138,22 @@ class HaloGeometry {
     const auto extent = [&](int axis) {
       return is_source ? source_extent(tile, axis) : result_extent(tile, axis);
     };
-    const int pieces = chunk_bytes / alignment(is_source ? source() : result());
-    return {extent(0) * extent(1) * extent(3) * pieces, extent(2),
-            is_source || role_ == HaloRole::weight};
+    const ImageGeometry& image = is_source ? source() : result();
+    const bool is_boxed = tile.loader == Loader::box && has_maps(image);
+    return {is_boxed ? 0 : extent(0) * extent(1) * extent(3) * (chunk_bytes / alignment(image)),
+            extent(2), is_source || role_ == HaloRole::weight};
   }
+
+  [[nodiscard]] int alignment(const ImageGeometry& image) const {
+    const ImageStrides& strides = image.strides;
+    const std::int64_t all = (std::int64_t{conv_.groups} * image.channels) | strides.batch |
+                             strides.depth | strides.height | strides.width;
+    const std::uint64_t bytes = (2 * static_cast<std::uint64_t>(all)) |
+                                reinterpret_cast<std::uintptr_t>(image.data) | chunk_bytes;
+    return static_cast<int>(bytes & (0 - bytes));
+  }
+
+  [[nodiscard]] bool has_any_map() const { return has_maps(source()) || has_maps(result()); }
 
   /// Whether both patches span less than 2 GiB.
   [[nodiscard]] bool is_near(const HaloTile& tile) const {
@@ -145,7 +166,7 @@ class HaloGeometry {
     return std::max(source_span, result_span) <= max_extent / 2;
   }
 
-  [[nodiscard]] HaloConv describe(const HaloTile& tile, int slots) const {
+  [[nodiscard]] HaloConv describe(const HaloTile& tile, int result_patches, int slots) const {
     HaloConv halo{.source = patch(tile, true),
                   .result = patch(tile, false),
                   .result_steps = {1},
@@ -155,7 +176,8 @@ class HaloGeometry {
                   .tile_count = ceil_div(positions(0), tile.extents[0]),
                   .octet_count = tile.extents[0],
                   .waves = tile.waves,
-                  .stages = tile.stages};
+                  .stages = tile.stages,
+                  .result_patches = result_patches};
     constexpr int octet_sizes[] = {1, strip_rows, octet_pixels};
     for (int i = 0; i < spatial_axes; ++i) {
       halo.tiles[i] = FastDivisor(ceil_div(positions(i + 1), tile.extents[i + 1]));
@@ -164,9 +186,10 @@ class HaloGeometry {
       halo.octet_count *= halo.octets[i].divisor();
       halo.result_steps[i + 1] = axes_[i].result_step;
     }
-    const int results = role_ == HaloRole::weight ? tile.stages : 1;
-    halo.source.run_table = (tile.stages * halo.source.bytes) + (results * halo.result.bytes);
+    halo.source.run_table =
+        (tile.stages * halo.source.bytes) + (result_patches * halo.result.bytes);
     halo.result.run_table = halo.source.run_table + (halo.source.runs * PatchMover::run_bytes);
+    halo.ring_state = halo.result.run_table + (halo.result.runs * PatchMover::run_bytes);
     halo.source_places = places(halo, halo.source, &AxisPhases::source_step);
     halo.result_places = places(halo, halo.result, &AxisPhases::result_step);
     list_steps(halo, slots);
@@ -194,13 +217,14 @@ class HaloGeometry {
     return atom * atom_columns(target_) / result().channels * source().channels / 8;
   }
 
-  [[nodiscard]] int alignment(const ImageGeometry& image) const {
-    const ImageStrides& strides = image.strides;
-    const std::int64_t all = (std::int64_t{conv_.groups} * image.channels) | strides.batch |
-                             strides.depth | strides.height | strides.width;
-    const std::uint64_t bytes = (2 * static_cast<std::uint64_t>(all)) |
-                                reinterpret_cast<std::uintptr_t>(image.data) | chunk_bytes;
-    return static_cast<int>(bytes & (0 - bytes));
+  /// Whether PatchMaps can describe it.
+  [[nodiscard]] bool has_maps(const ImageGeometry& image) const {
+    if (target_ != Target::sm_90 || alignment(image) < chunk_bytes) return false;
+    for (int i = 0; i < spatial_axes; ++i) {
+      if (image.sizes[i] > 1 && image.spatial_strides()[i] <= 0) return false;
+    }
+    const std::int64_t last_image = (conv_.batch - 1) * byte_stride(image, 0);
+    return last_image / chunk_bytes <= max_extent / 2;
   }
 
   [[nodiscard]] bool has_narrow_groups() const {
@@ -274,8 +298,8 @@ class HaloGeometry {
     patch.pitches[3] = pixel * chunk_bytes;
     patch.bytes = row * chunk_bytes;
     for (int i = patch_axes - 2; i >= 0; --i) {
-      patch.pitches[i] = patch.bytes;
-      patch.bytes *= extents[i];
+      patch.pitches[i] = i == 0 ? image_pitch(patch.bytes) : patch.bytes;
+      patch.bytes = patch.pitches[i] * extents[i];
     }
     const Runs cut = run_source(tile, is_source).cut(chunks, tile.waves * wave_size(target_));
     patch.pieces = FastDivisor(chunks * (patch.has_half_chunks ? 2 : 1));

@@ -8,7 +8,9 @@
 #include "cohort/op/conv/add_gradient.hpp"
 #include "cohort/op/conv/halo/choose_tile.hpp"
 #include "cohort/op/conv/halo/data_kernel.hpp"
+#include "cohort/op/conv/halo/maps.hpp"
 #include "cohort/op/conv/halo/pack_weights.hpp"
+#include "cohort/op/conv/halo/recent_tiles.hpp"
 #include "cohort/op/conv/halo/weight_kernel.hpp"
 #include "cohort/op/launch_tiled.hpp"
 #include "cohort/op/with_target.hpp"
@@ -58,7 +60,8 @@ class HaloCall {
     limits_ = {device, halo_threads(device.target, slots_, is_weight_),
                is_weight_ ? ceil_div(halo_.step_count(), slots_.steps) : 1,
                most_splits == 0 ? most_blocks : most_splits, is_weight_};
-    grid_ = HaloTileChooser(halo_, limits_).best(tile);
+    grid_ = tile == nullptr ? RecentTiles::best(halo_, limits_)
+                            : HaloTileChooser(halo_, limits_).best(tile);
   }
 
   /// `unfit` if the kernels do not take the problem.
@@ -68,16 +71,31 @@ class HaloCall {
     return greater(halo_.source().channels, halo_.result().channels);
   }
 
+  /// What no kernel can beat: both images cross the memory's bus once.
+  [[nodiscard]] double memory_clocks() const {
+    constexpr double values_per_clock = 6.5;
+    const ConvGeometry& conv = halo_.conv();
+    const auto values = [&](const ImageGeometry& image) {
+      return static_cast<double>(image.pixels()) * image.channels * conv.groups * conv.batch;
+    };
+    return (values(conv.large) + values(conv.small)) / values_per_clock /
+           limits_.device.compute_units;
+  }
+
   [[nodiscard]] ConvPlan plan() const {
     const Target target = limits_.device.target;
     const int channels = grid_.tile.waves * atom_columns(target);
     int merged = greater(channels / halo_.result().channels, 1);
     while (halo_.conv().groups % merged != 0) --merged;
     const auto& extents = grid_.tile.extents;
-    const Config config{target,           extents[0] * extents[1] * extents[2] * extents[3],
-                        channels,         1,
-                        grid_.tile.waves, grid_.tile.stages,
-                        Loader::vector,   grid_.blocks_per_unit};
+    const Config config{target,
+                        extents[0] * extents[1] * extents[2] * extents[3],
+                        channels,
+                        1,
+                        grid_.tile.waves,
+                        grid_.tile.stages,
+                        grid_.tile.loader,
+                        grid_.blocks_per_unit};
     return {"halo", config, merged, is_weight_ ? grid_.slab_blocks : 1, workspace_layout().bytes()};
   }
 
@@ -88,13 +106,14 @@ class HaloCall {
       constexpr Target target = decltype(on)::value;
       using Pack = PackHaloWeights<target>;
       auto* weights = WorkspaceLayout::at<typename Pack::Weights>(workspace, 0);
-      const HaloConv conv = halo_.describe(grid_.tile, slots_.steps);
+      HaloDataParams<Epilogue> params{describe(),          weights,  halo_.step_taps(),
+                                      halo_.swaps_batch(), epilogue, {}};
+      COHORT_DETAIL_TRY(encode_halo_maps(halo_, params.conv, params.maps));
+      params.maps.tickets = WorkspaceLayout::at<int>(workspace, packed_bytes());
       COHORT_DETAIL_TRY(launch<Pack>(
-          {conv, filter_index(), static_cast<const std::uint16_t*>(halo_.conv().filter), weights,
-           halo_.step_taps(), weight_atoms()},
+          {params.conv, filter_index(), static_cast<const std::uint16_t*>(halo_.conv().filter),
+           weights, halo_.step_taps(), weight_atoms(), params.maps.tickets},
           ceil_div(weight_atoms(), Pack::threads / wave_size(target)), stream));
-      const HaloDataParams<Epilogue> params{conv, weights, halo_.step_taps(), halo_.swaps_batch(),
-                                            epilogue};
       return with_slots(slot_class_, [&](auto index) {
         return launch_blocks<
             HaloData<target, T, halo_slots(decltype(index)::value, target, false), Epilogue>>(
@@ -108,8 +127,9 @@ class HaloCall {
     COHORT_DETAIL_TRY(workspace_layout().check(workspace));
     auto* partials = WorkspaceLayout::at<float>(workspace, 0);
     const ConvGeometry& conv = halo_.conv();
-    const HaloWeightParams params{halo_.describe(grid_.tile, slots_.steps), partials,
-                                  FastDivisor(limits_.rounds), grid_.slab_blocks, conv.taps()};
+    HaloWeightParams params{describe(),        partials,    FastDivisor(limits_.rounds),
+                            grid_.slab_blocks, conv.taps(), {}};
+    COHORT_DETAIL_TRY(encode_halo_maps(halo_, params.conv, params.maps));
     COHORT_DETAIL_TRY(with_target(limits_.device.target, [&](auto on) {
       constexpr Target target = decltype(on)::value;
       return with_slots(slot_class_, [&](auto index) {
@@ -124,8 +144,18 @@ class HaloCall {
   }
 
  private:
+  [[nodiscard]] HaloConv describe() const {
+    return halo_.describe(grid_.tile, grid_.result_patches, slots_.steps);
+  }
+
   [[nodiscard]] int weight_atoms() const {
     return halo_.atoms() * halo_.step_count() * halo_.step_taps();
+  }
+
+  [[nodiscard]] std::size_t packed_bytes() const {
+    const Target target = limits_.device.target;
+    const std::size_t atom_bytes = atom_columns(target) * atom_chunks(target) * chunk_bytes;
+    return atom_bytes * weight_atoms();
   }
 
   [[nodiscard]] WorkspaceLayout workspace_layout() const {
@@ -133,9 +163,9 @@ class HaloCall {
     const Target target = limits_.device.target;
     const std::size_t gradient =
         sizeof(float) * conv.groups * conv.small.channels * conv.taps() * conv.large.channels;
-    const std::size_t atom_bytes = atom_columns(target) * atom_chunks(target) * chunk_bytes;
+    const std::size_t tickets = target == Target::sm_90 ? sizeof(int) * halo_.slabs(grid_.tile) : 0;
     WorkspaceLayout workspace;
-    workspace.reserve(is_weight_ ? gradient * grid_.slab_blocks : atom_bytes * weight_atoms());
+    workspace.reserve(is_weight_ ? gradient * grid_.slab_blocks : packed_bytes() + tickets);
     return workspace;
   }
 

@@ -15,6 +15,7 @@
 
 #if COHORT_NVIDIA
 #include "cohort/arch/nvidia/wave_atom.hpp"
+#include "cohort/tile/nvidia/boxed_patch.hpp"
 #else
 #include "cohort/arch/amd/wave_atom.hpp"
 #endif
@@ -27,6 +28,8 @@ inline constexpr int octet_pixels = 8;
 inline constexpr int most_halo_steps = 48;
 inline constexpr int most_halo_phases = 8;
 inline constexpr int most_octets = 16;
+/// For the barriers and the queue of sm_90's ring.
+inline constexpr int halo_ring_state_bytes = 64;
 
 COHORT_HOST_DEVICE constexpr int atom_columns(Target target) {
   return target == Target::sm_90 ? 8 : 16;
@@ -50,9 +53,8 @@ COHORT_HOST_DEVICE constexpr int halo_threads(Target target, HaloSlots slots,
   return atoms <= 18 ? 512 : 384;
 }
 
-/// How many rows of the next patch a thread has registers for. sm_90 has a second stage instead.
-COHORT_HOST_DEVICE constexpr int early_rows(Target target, HaloSlots slots) {
-  if (target == Target::sm_90) return 0;
+/// On AMD, how many rows of the next patch a thread has registers for.
+COHORT_HOST_DEVICE constexpr int early_rows(HaloSlots slots) {
   const int atoms = slots.steps * slots.taps;
   if (atoms > 18) return strip_rows;
   return (2 * strip_rows) + (atoms < 18 ? 2 : 0);
@@ -127,6 +129,8 @@ struct HaloConv {
   int octet_count;
   int waves;
   int stages;
+  int result_patches;
+  int ring_state;  ///< Its offset in shared memory.
   int step_count;
   int run_count;
   HaloPhase phases[most_halo_phases];
@@ -145,6 +149,14 @@ struct HaloConv {
     index.at[3] = (index.at[3] * octet_pixels) + (row % octet_pixels);
     return index;
   }
+};
+
+struct HaloMaps {
+#if COHORT_NVIDIA
+  PatchMaps source;
+  PatchMaps result;
+#endif
+  int* tickets;  ///< On sm_90, the tiles of each slab that have been claimed.
 };
 
 /// A block's slab of channels, and a wave's part of it.

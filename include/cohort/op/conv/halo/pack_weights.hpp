@@ -50,6 +50,7 @@ struct PackHaloWeights {
     Weights* weights;
     int taps;
     int atoms;
+    int* tickets;  ///< To be cleared, on sm_90.
   };
 
   static constexpr Target target = on;
@@ -60,6 +61,7 @@ struct PackHaloWeights {
     const HaloConv& conv = params.conv;
     const int atom = (block_index() * (threads / wave_size(on))) + wave_index();
     if (atom >= params.atoms) return;
+    if (on == Target::sm_90 && atom < conv.slabs.divisor()) global_store(params.tickets + atom, 0);
     const HaloStep& step = conv.steps[atom / params.taps % conv.step_count];
     const int first_channel = atom / params.taps / conv.step_count * atom_columns(on);
     const int lane = lane_index();

@@ -11,6 +11,6 @@ inline constexpr std::array<int, 4> halo_tile_shapes[] = {
     {1, 1, 7, 32}, {4, 1, 7, 8},  {1, 4, 7, 8}, {1, 2, 14, 8}, {1, 1, 21, 16}};
 
 inline constexpr int most_halo_waves = 32;
-inline constexpr int most_halo_stages = 2;
+inline constexpr int most_halo_stages = 3;
 
 }  // namespace cohort::detail

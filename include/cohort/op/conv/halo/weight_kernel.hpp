@@ -4,6 +4,10 @@
 
 #include "cohort/op/conv/halo/layout.hpp"
 
+#if COHORT_NVIDIA
+#include "cohort/op/conv/halo/ring.hpp"
+#endif
+
 namespace cohort::detail {
 
 struct HaloWeightParams {
@@ -13,6 +17,7 @@ struct HaloWeightParams {
   FastDivisor rounds;  ///< Steps beyond the slots go to further blocks.
   int splits;
   int filter_taps;
+  HaloMaps maps;
 };
 
 /// Backward-weight. A block stages both images and keeps an atom for each tap across all its tiles.
@@ -26,44 +31,49 @@ struct HaloWeightGradient {
   static constexpr Target target = on;
   static constexpr int threads = halo_threads(on, slots, true);
   static constexpr int shared_bytes = 0;
+  static constexpr bool awaits_earlier_kernels = true;
 
   COHORT_DEVICE static void run(const Params& params) {
     const HaloConv& conv = params.conv;
     const auto [rest, slab_index] = conv.slabs.split(block_index());
     const auto [split, round] = params.rounds.split(rest);
     HaloWeightGradient block(conv, slab_index, round * slots.steps);
-    const int stage_bytes = conv.source.bytes + conv.result.bytes;
+#if COHORT_NVIDIA
+    HaloRing<true> ring(conv, params.maps, block.slab_, split, params.splits);
+    await_earlier_kernels();
+    ring.start();
+    ring.for_each_tile(nullptr, [&](int large, int small, int /*tile*/) {
+      if (block.slab_.has_work(conv)) block.accumulate(conv, large, small);
+    });
+#else
     const PatchMover large(conv.source, block.slab_.source_byte, block.slab_.threads);
     const PatchMover small(conv.result, block.slab_.result_byte, block.slab_.threads);
-    const auto load = [&](int tile, int stage, const auto& early_large, const auto& early_small) {
+    const auto load = [&](int tile, const auto& early_large, const auto& early_small) {
       if (tile >= conv.tile_count) return;
       const HaloConv& again = reread(conv);
       const PatchIndex corner = split_index(tile, again.tiles);
-      large.load(again.source, stage * stage_bytes, corner, early_large);
-      small.load(again.result, (stage * stage_bytes) + again.source.bytes, corner, early_small);
+      large.load(again.source, 0, corner, early_large);
+      small.load(again.result, again.source.bytes, corner, early_small);
     };
-    const EarlyRows<0> none;
-    load(split, 0, none, none);
-    int stage = 0;
+    load(split, EarlyRows<0>{}, EarlyRows<0>{});
     for (int tile = split; tile < conv.tile_count; tile += params.splits) {
-      const int patch = stage * stage_bytes;
-      stage ^= conv.stages - 1;
-      PatchMover::await_loads();
       block_barrier();
-      if (on == Target::sm_90 && conv.stages == 2) load(tile + params.splits, stage, none, none);
-      EarlyRows<early_rows(on, slots)> early_large;
-      EarlyRows<(early_rows(on, slots) > strip_rows ? strip_rows : 0)> early_small;
+      EarlyRows<early_rows(slots)> early_large;
+      EarlyRows<(early_rows(slots) > strip_rows ? strip_rows : 0)> early_small;
       if (tile + params.splits < conv.tile_count) {
         const HaloConv& next = reread(conv);
         const PatchIndex corner = split_index(tile + params.splits, next.tiles);
         large.load_early(next.source, corner, early_large);
         small.load_early(next.result, corner, early_small);
       }
-      if (block.slab_.has_work(conv)) block.accumulate(reread(conv), patch);
-      if (on == Target::sm_90 && conv.stages == 2) continue;
+      if (block.slab_.has_work(conv)) {
+        const HaloConv& again = reread(conv);
+        block.accumulate(again, 0, again.source.bytes);
+      }
       block_barrier();
-      load(tile + params.splits, 0, early_large, early_small);
+      load(tile + params.splits, early_large, early_small);
     }
+#endif
     if (block.slab_.has_work(conv)) block.write(reread(params), split);
   }
 
@@ -71,7 +81,7 @@ struct HaloWeightGradient {
   COHORT_DEVICE HaloWeightGradient(const HaloConv& conv, int slab, int first_step)
       : slab_(conv, slab), first_step_(first_step) {}
 
-  COHORT_DEVICE void accumulate(const HaloConv& conv, int patch) {
+  COHORT_DEVICE void accumulate(const HaloConv& conv, int large, int small) {
     const int pitch = conv.source_places.row_pitch;
     const int lane = lane_index();
     COHORT_NO_UNROLL
@@ -80,7 +90,7 @@ struct HaloWeightGradient {
       COHORT_UNROLL
       for (int row = 0; row < strip_rows; ++row) {
         gradients[row] = Atom::load_columns_transposed(lane, [&](int channel, int pixel) {
-          return patch + conv.source.bytes + slab_.result_offset + (2 * channel) +
+          return small + slab_.result_offset + (2 * channel) +
                  conv.result_places.top(octet, pixel) + (row * conv.result.pitches[2]);
         });
       }
@@ -91,7 +101,7 @@ struct HaloWeightGradient {
         const std::uint64_t places = step.places;
         const auto load = [&](int row) {
           return Atom::load_rows_transposed(lane, [&](int channel, int pixel) {
-            return patch + slab_.source_offset +
+            return large + slab_.source_offset +
                    (HaloStep::field(places, channel / 8) * chunk_bytes) + (channel % 8 * 2) +
                    conv.source_places.top(octet, pixel) + (row * pitch);
           });

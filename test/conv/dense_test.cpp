@@ -1,0 +1,59 @@
+// Images whose K steps each lie within one tap, which sm_90's copy engine gathers.
+#include "test/conv/harness.hpp"
+#include "test/conv/random_problem.hpp"
+
+namespace cohort::test {
+namespace {
+
+class ConvDense : public DeviceTest, public testing::WithParamInterface<Direction> {
+ protected:
+  static bool has_copy_engine() { return support::device_info().target == Target::sm_90; }
+};
+
+TEST_P(ConvDense, RandomProblemsMatchTheReference) {
+  support::Random random = random_for(300 + static_cast<int>(GetParam()));
+  std::vector<Config> configs = device_configs({GetParam()});
+  std::erase_if(configs, [](const Config& config) { return config.loader == Loader::element; });
+  const int rounds = has_copy_engine() ? 80 : 3;
+  int ran = 0;
+  for (int round = 0; round < rounds; ++round) {
+    const ConvProblem kind{.direction = GetParam(), .config = configs[round % configs.size()]};
+    ConvTrial trial(random_problem(kind, Channels::whole_steps, random), random.bits());
+    if (!trial.fits_its_config()) continue;
+    ASSERT_TRUE(trial.runs_right());
+    ++ran;
+  }
+  EXPECT_GE(ran, rounds / 3);
+}
+
+TEST_P(ConvDense, AxesOnEitherSideOfTheCopyEnginesLimits) {
+  if (!has_copy_engine()) GTEST_SKIP() << "only sm_90 has these limits";
+  const auto dilated = [](std::int64_t dilation, std::int64_t before, std::int64_t after) {
+    return ConvAxis{70, 2, 1, dilation, before, after};
+  };
+  for (const ConvAxis& axis :
+       {dilated(31, 16, 15), dilated(32, 16, 16), dilated(31, 15, 16), dilated(17, 17, 0),
+        dilated(17, 0, 0), dilated(16, 0, 0), dilated(1, 0, 16), dilated(1, 0, 17),
+        padded(70, 3, 1, 8), padded(70, 3, 1, 9)}) {
+    for (int place = 0; place < 3; ++place) {
+      ConvShape shape{2, 1, 64, 64, {2}, {2}, {2}};
+      *example::axes(shape)[place] = axis;
+      EXPECT_TRUE(runs_right({.direction = GetParam(), .shape = shape}));
+    }
+  }
+}
+
+TEST_P(ConvDense, BlocksTakeSeveralTiles) {
+  if (!has_copy_engine()) GTEST_SKIP() << "the emulator's few units take several anyway";
+  for (const ConvShape& shape :
+       {square(31, 1, 256, 256, padded(29, 3, 1, 2)), square(9, 2, 64, 384, padded(41, 3, 1)),
+        square(33, 4, 68, 68, padded(27, 1, 0)), square(21, 1, 128, 512, padded(27, 1, 0, 2))}) {
+    EXPECT_TRUE(runs_right_in_every_kernel({.direction = GetParam(), .shape = shape}));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, ConvDense, testing::ValuesIn(all_directions),
+                         [](const auto& direction) { return name(direction.param); });
+
+}  // namespace
+}  // namespace cohort::test
