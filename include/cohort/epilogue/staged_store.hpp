@@ -21,7 +21,8 @@ class StagedStore {
   static constexpr int pitch = (width * staged_bytes) + chunk_bytes;
 
  public:
-  static constexpr int wave_bytes = band_rows * pitch;
+  /// Without the last row's padding, two blocks of four 24 KiB stages just fit on a unit.
+  static constexpr int wave_bytes = (band_rows * pitch) - chunk_bytes;
 
   template <class Sums>
   COHORT_DEVICE static void store(const Output& output, const Sums& sums, int offset) {

@@ -38,9 +38,10 @@ class Specialised {
 
   static constexpr int barriers_end =
       Blocks::ring_bytes + (2 * config.stages * SharedBarrier::bytes);
-  /// Lean 8-bit kernels have no registers for it.
-  static constexpr bool has_scout =
-      only_boxes && IsPublished<Problem> && (Sums::is_asynchronous || !has_few_registers(config));
+  /// Lean 8-bit kernels have no registers for it, and two blocks on a unit no shared memory.
+  static constexpr bool has_scout = only_boxes && IsPublished<Problem> &&
+                                    config.blocks_per_unit == 1 &&
+                                    (Sums::is_asynchronous || !has_few_registers(config));
   using Queue = std::conditional_t<has_scout, ItemQueue<Items, barriers_end>, NoItemQueue<Items>>;
 
  public:
@@ -242,16 +243,7 @@ class Specialised {
     Sums sums(wave);
     Slot slot;
     for (Queue queue; queue.take(items);) {
-      // A warpgroup below the last row leaves the tensor cores to the other.
-      if (config.waves_m > 1 && sums.team_row() >= items.problem().output().rows) {
-        COHORT_NO_UNROLL
-        for (int step = 0; step < items.steps(); ++step, slot.advance()) {
-          slot.full().wait(slot.parity);
-          wave_barrier();
-          release(slot);
-        }
-        continue;
-      }
+      // A warpgroup below the last row works too: blocks that get out of step share less in the L2.
       sums.begin(items);
       const Slot last = multiply_item(params, items.steps(), slot, sums);
       const auto finished = destination(items);

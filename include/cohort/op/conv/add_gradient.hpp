@@ -45,7 +45,7 @@ struct AddGradient {
 
  private:
   /// On AMD each keeps its condition in two scalar registers.
-  static constexpr int loads_in_flight = COHORT_NVIDIA ? 48 : 32;
+  static constexpr int loads_in_flight = COHORT_NVIDIA ? 66 : 32;
 
   /// `row` counts over all groups, and `column` over one group's taps and channels.
   COHORT_DEVICE static void add(const Params& params, int row, int column) {

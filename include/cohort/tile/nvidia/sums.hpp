@@ -41,9 +41,9 @@ class TeamSums {
     return sums[i / 2][place(i, j, element)];
   }
 
+ protected:
   COHORT_DEVICE int team_row() const { return wave_ / 4 / config.waves_n * team_m; }
 
- protected:
   COHORT_DEVICE static constexpr int place(int i, int j, int element) {
     return (4 * j) + (i % 2 * run) + element;
   }

@@ -56,12 +56,46 @@ struct HopperRates {
   double weights, gradients, partial, last_tile, start;
 };
 
-inline constexpr HopperRates box_rates{15.9,  104,   0,     0.598, 4.52,  0.143, 0,
-                                       0.444, 0.719, 0.156, 2.72,  80.6,  0.975, 0.451,
-                                       0.058, 21,    52.3,  0.124, 0.831, 1500};
-inline constexpr HopperRates thread_rates{26.9,  143,   0.678, 0.614, 2.63,  0,     0.161,
-                                          0,     0.783, 0.178, 1.44,  107,   0.883, 0.136,
-                                          0.172, 20.8,  66.6,  0,     0.479, 0};
+inline constexpr HopperRates box_rates{.tap = 20.4,
+                                       .step = 90.1,
+                                       .copy = 0,
+                                       .chunk = 0.624,
+                                       .narrow_slab = 4.13,
+                                       .split_sector = 0.172,
+                                       .split_line = 0,
+                                       .fixed_order = 0.33,
+                                       .halo = 0.732,
+                                       .crowding = 0.201,
+                                       .chain = 3.06,
+                                       .wave = 67.1,
+                                       .one_stage = 0.882,
+                                       .one_result = 0.484,
+                                       .lone_block = 0.0781,
+                                       .weights = 27,
+                                       .gradients = 67.4,
+                                       .partial = 0.222,
+                                       .last_tile = 0.452,
+                                       .start = 960};
+inline constexpr HopperRates thread_rates{.tap = 26.8,
+                                          .step = 185,
+                                          .copy = 0.211,
+                                          .chunk = 0.71,
+                                          .narrow_slab = 2.22,
+                                          .split_sector = 0,
+                                          .split_line = 0.103,
+                                          .fixed_order = 0,
+                                          .halo = 0.948,
+                                          .crowding = 0.138,
+                                          .chain = 1.46,
+                                          .wave = 80,
+                                          .one_stage = 0.824,
+                                          .one_result = 0,
+                                          .lone_block = 0.204,
+                                          .weights = 17.6,
+                                          .gradients = 85.2,
+                                          .partial = 0,
+                                          .last_tile = 0.36,
+                                          .start = 0};
 
 inline double hopper_halo_clocks(const HaloWork& work, const HopperRates& rate, double to_beat) {
   constexpr double shared_chunks = 14000;
@@ -80,7 +114,7 @@ inline double hopper_halo_clocks(const HaloWork& work, const HopperRates& rate, 
                                       (rate.crowding * work.loaded() * in_flight));
 
   const double latency = (rate.chain * wave_work) + (rate.wave * work.waves) +
-                         (work.stages == 1 ? rate.one_stage * work.loaded() : 0) +
+                         (work.stages == 1 ? rate.one_stage * work.chunks() : 0) +
                          (stores && work.result_patches == 1 ? rate.one_result * work.chunks() : 0);
 
   const bool is_lone = stores && work.resident == 1 && work.stages == 2;
