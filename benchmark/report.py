@@ -119,7 +119,8 @@ class Report:
 
 
 def _cell(value: float | None, width: int, digits: int) -> str:
-    return f"{'-':>{width}}" if value is None else f"{value:{width}.{digits}f}"
+    text = "-" if value is None else f"{value:.{digits}f}"
+    return f" {text:>{width - 1}}"
 
 
 def _family_table(family: str, summaries: list[Record]) -> list[str]:

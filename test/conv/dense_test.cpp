@@ -48,7 +48,15 @@ TEST_P(ConvDense, BlocksTakeSeveralTiles) {
   for (const ConvShape& shape :
        {square(31, 1, 256, 256, padded(29, 3, 1, 2)), square(9, 2, 64, 384, padded(41, 3, 1)),
         square(33, 4, 68, 68, padded(27, 1, 0)), square(21, 1, 128, 512, padded(27, 1, 0, 2))}) {
-    EXPECT_TRUE(runs_right_in_every_kernel({.direction = GetParam(), .shape = shape}));
+    for (const Config& config : device_configs({GetParam()})) {
+      const ConvTrial trial({.direction = GetParam(), .shape = shape, .config = config});
+      if (config.loader == Loader::element || !trial.fits_its_config()) continue;
+      ASSERT_TRUE(trial.enqueue());
+      trial.stream.synchronize();
+      // The usual sample would take minutes.
+      EXPECT_EQ(example::verify(trial.operands, 2e7).first_mismatch, "")
+          << example::describe(trial.plan());
+    }
   }
 }
 

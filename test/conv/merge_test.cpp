@@ -28,10 +28,12 @@ TEST_P(ConvMerge, MergedGroupsMayBeWiderThanATile) {
 }
 
 TEST_P(ConvMerge, NarrowGroupsAreMergedWithoutBeingAsked) {
+  // Merging pays only once the tiles fill the device.
+  const std::int64_t batch = support::is_emulator() ? 2 : 32;
   for (const int channels : {1, 4, 8, 16}) {
     // The halo kernel does not take this stride.
-    const ConvTrial trial(
-        {.direction = GetParam(), .shape = square(2, 32, channels, channels, padded(60, 3, 1, 3))});
+    const ConvTrial trial({.direction = GetParam(),
+                           .shape = square(batch, 32, channels, channels, padded(60, 3, 1, 3))});
     const int factor = trial.plan().num_groups_to_merge;
     EXPECT_GT(factor, 1) << channels << " channels";
     EXPECT_EQ(32 % factor, 0);
@@ -50,7 +52,7 @@ TEST_P(ConvMerge, ANanStaysInItsGroupAtFactorOneAndInAWeightGradient) {
   for (const auto& [channels, filter, factor] :
        {std::array{3, 3, 1}, {8, 3, 1}, {72, 1, 1}, {3, 3, merged}, {8, 3, merged}}) {
     ConvTrial trial({.direction = GetParam(),
-                     .shape = square(1, 4, channels, channels, padded(5, filter, 1)),
+                     .shape = square(1, 4, channels, channels, padded(5, filter, filter / 2)),
                      .num_groups_to_merge = factor});
     const auto group_axis = [&](const example::DeviceTensor& tensor) {
       return &tensor == &trial.operands.w ? 0 : 1;

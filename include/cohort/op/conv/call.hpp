@@ -1,7 +1,6 @@
 // From a caller's arguments to the direction's planner, and on to a configuration.
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <iterator>
 #include <optional>
@@ -80,22 +79,25 @@ ConvChoice choose_conv(const Conv& conv, const Call& call, const Device& device)
   };
   if (ask_tuning(device, [&] { return tuning_key(conv); }, accept)) return choice;
 
+  const auto halo_beats = [&](double implicit_clocks) {
+    if (!choice.halo) return false;
+    // Implicit GEMM's model flatters it, and most where groups are narrow.
+    const double optimism = choice.halo->group_width() < 32 ? 2 : 1.2;
+    return choice.halo->clocks() < optimism * implicit_clocks;
+  };
+  choice.halo.reset();
+  if (allows_halo) {
+    const HaloCall& halo = choice.halo.emplace(call.halo(nullptr));
+    // That model leaves out memory. Testing this bound first also spares most of its cost.
+    if (halo.clocks() != unfit && halo_beats(halo.memory_clocks())) return choice;
+  }
   MergeChoice merges[std::size(Call::configs)];
   choice.index = fastest(Call::configs, device, [&](std::size_t index) {
     merges[index] = call.choose(Call::configs[index]);
     return merges[index].clocks;
   });
   choice.merge = merges[choice.index].merge;
-  if (allows_halo) {
-    const HaloCall& halo = choice.halo.emplace(call.halo(nullptr));
-    if (halo.clocks() != unfit) {
-      // Implicit GEMM's model leaves out memory, and flatters it most where groups are narrow.
-      const double optimism = halo.group_width() < 32 ? 2 : 1.2;
-      const double implicit = std::max(merges[choice.index].clocks, halo.memory_clocks());
-      if (halo.clocks() < optimism * implicit) return choice;
-    }
-  }
-  choice.halo.reset();
+  if (!halo_beats(merges[choice.index].clocks)) choice.halo.reset();
   return choice;
 }
 
