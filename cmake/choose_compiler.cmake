@@ -7,12 +7,17 @@ include(${CMAKE_CURRENT_LIST_DIR}/find_rocm.cmake)
 
 # CUDA keeps the system's compiler: nvcc needs it for host code, and one program should have one ABI.
 if(NOT COHORT_BACKEND STREQUAL "cuda" AND NOT CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
-  find_program(cohort_clang clang++-22 NO_CACHE)
+  set(cohort_clang_name clang++-22)
+  if(COHORT_BACKEND STREQUAL "hip")
+    set(cohort_clang_name clang++-23)  # The first whose code for gfx1250 is right.
+  endif()
+  find_program(cohort_clang ${cohort_clang_name} NO_CACHE
+               HINTS ${CMAKE_CURRENT_LIST_DIR}/../.deps/clang-23/usr/bin)
   if(COHORT_ROCM_ROOT AND (COHORT_BACKEND STREQUAL "hip" OR NOT cohort_clang))
     set(cohort_clang ${COHORT_ROCM_ROOT}/llvm/bin/clang++)
   endif()
   if(NOT cohort_clang)
-    message(FATAL_ERROR "Found neither clang++-22 nor ROCm; `./dev build PRESET` installs them")
+    message(FATAL_ERROR "Found neither ${cohort_clang_name} nor ROCm; `./dev build PRESET` installs them")
   endif()
   set(CMAKE_CXX_COMPILER ${cohort_clang})
 endif()

@@ -16,26 +16,9 @@ target_link_libraries(cohort_backend INTERFACE ${COHORT_HIP_RUNTIME})
 file(REAL_PATH ${CMAKE_CXX_COMPILER} cohort_real_compiler)
 cmake_path(GET cohort_real_compiler PARENT_PATH COHORT_LLVM_BIN)
 
-# An installed ROCm may be older than the newest target.
-if(NOT DEFINED GPU_TARGETS)
-  foreach(target gfx942 gfx950 gfx1250)
-    execute_process(
-      COMMAND ${CMAKE_CXX_COMPILER} --target=amdgcn-amd-amdhsa -mcpu=${target} -nogpulib -xc
-              -fsyntax-only /dev/null
-      RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
-    if(failed)
-      message(WARNING "Leaving out ${target}, which ${CMAKE_CXX_COMPILER} does not know")
-    else()
-      list(APPEND GPU_TARGETS ${target})
-    endif()
-  endforeach()
-endif()
-set(GPU_TARGETS "${GPU_TARGETS}" CACHE STRING "The AMD targets in the fat binary")
-if(NOT GPU_TARGETS)
-  message(FATAL_ERROR "GPU_TARGETS is empty; name one or more of gfx942, gfx950 and gfx1250")
-endif()
-
-cohort_targets_definition(cohort_hip_definitions ${GPU_TARGETS})
+include(${CMAKE_CURRENT_LIST_DIR}/amd_targets.cmake)
+set(GPU_TARGETS gfx942 gfx950 gfx1250 CACHE STRING "The AMD targets in the fat binary")
+cohort_choose_amd_targets(GPU_TARGETS cohort_hip_definitions ${CMAKE_CXX_COMPILER})
 foreach(target IN LISTS GPU_TARGETS)
   list(APPEND cohort_hip_options --offload-arch=${target})
 endforeach()

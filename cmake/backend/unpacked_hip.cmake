@@ -1,4 +1,4 @@
-# HIP as scripts/setup.sh unpacks it, and the mends that this mix of versions needs under clang 22.
+# HIP as scripts/setup.sh unpacks it, and the mends that this mix of versions needs under newer clangs.
 block(PROPAGATE cohort_hip_options)
   set(root ${cohort_deps}/hip)
   set(libraries ${root}/lib/${CMAKE_LIBRARY_ARCHITECTURE})

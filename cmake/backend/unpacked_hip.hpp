@@ -1,6 +1,9 @@
-// Included ahead of every .hip source when HIP 6.4 is compiled by clang 22.
+// Included ahead of every .hip source when HIP 6.4 is compiled by a newer clang.
 #pragma once
 #pragma clang system_header
+
+// For sources that include HIP before cohort.
+#include "../../include/cohort/arch/amd/device_library.hpp"
 
 // HIP 6.4 reads these, and clang no longer defines them.
 #if defined(__GFX9__) || !defined(__HIP_DEVICE_COMPILE__)

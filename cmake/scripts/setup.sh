@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# Installs what is missing for each argument: a preset's name, `tests` or `lint`.
-# Tools come from the system's packages. Without an installed ROCm, HIP and rocPRIM are unpacked
-# under .deps/ from a newer Debian suite, and never installed into the system.
+# Installs what is missing for each argument: a preset's name, `tests`, `lint` or `compilers`.
+# Tools come from the system's packages. What those lack is unpacked under .deps/ from newer Debian
+# suites or conda-forge, and never installed into the system.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-readonly deps=$PWD/.deps
-readonly rocm_suite=forky
+deps=$(realpath -m .deps)
+readonly deps
 readonly rocm_minimum=6.4
 
 die() {
@@ -42,7 +42,7 @@ install_packages() {
     apt-get install -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" >/dev/null
 }
 
-# apt-get or apt-cache on the ROCm suite, with all state private and nothing counted as installed.
+# apt-get or apt-cache on the open suites, with all state private and nothing counted as installed.
 suite_apt() {
   "$1" -o Dir::Etc::SourceList="$deps/apt/sources.list" -o Dir::Etc::SourceParts=- \
     -o Dir::Etc::Preferences=/dev/null -o Dir::Etc::PreferencesParts=/dev/null \
@@ -57,25 +57,37 @@ debian_mirror() {
   apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 'Created-By: Packages' | sed -n 1p
 }
 
-open_suite() {
-  [[ ! -d $deps/apt ]] || return 0
+# open_suites SUITE...
+open_suites() {
   command -v apt-get >/dev/null || die "install ROCm $rocm_minimum or later, or set ROCM_PATH"
   [[ -n $(debian_mirror) ]] || as_root apt-get update -qq || true
-  local mirror version
+  local mirror suite
   mirror=$(debian_mirror)
   [[ -n $mirror ]] || die "apt knows no Debian mirror; install ROCm $rocm_minimum or later"
   mkdir -p "$deps/apt/lists/partial" "$deps/apt/cache/archives/partial"
-  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $rocm_suite main" \
-    >"$deps/apt/sources.list"
+  for suite; do
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
+  done >"$deps/apt/sources.list"
   suite_apt apt-get update -qq
+}
+
+open_rocm_suite() {
+  open_suites forky
+  local version
   version=$(suite_apt apt-cache show libamdhip64-dev | sed -n 's/^Version: //p')
   dpkg --compare-versions "$version" ge $rocm_minimum ||
-    die "Debian $rocm_suite offers HIP $version; $rocm_minimum or later is needed"
+    die "Debian forky offers HIP $version; $rocm_minimum or later is needed"
 }
 
 # The newest package of the suite whose name matches: names carry version numbers that move on.
 newest_package() {
   suite_apt apt-cache search --names-only "$1" | cut -d' ' -f1 | sort -V | tail -n 1
+}
+
+# Prints PACKAGE=VERSION for the packages and all that they need, down to the C library.
+with_dependencies() {
+  suite_apt apt-get install --simulate --no-install-recommends "$@" |
+    awk '$1 == "Inst" { print $2 "=" substr($3, 2) }'
 }
 
 # unpack FOLDER PACKAGE...
@@ -92,7 +104,7 @@ unpack() {
 fetch_rocprim() {
   [[ ! -d $deps/rocprim ]] || return 0
   echo "setup: unpacking rocPRIM into .deps/rocprim"
-  open_suite
+  open_rocm_suite
   unpack "$deps/apt/rocprim" librocprim-dev
   mv "$deps/apt/rocprim/usr" "$deps/rocprim"
 }
@@ -100,14 +112,42 @@ fetch_rocprim() {
 fetch_hip() {
   [[ ! -d $deps/hip ]] || return 0
   echo "setup: unpacking HIP into .deps/hip"
-  open_suite
+  open_rocm_suite
   local runtime
-  # The runtime comes with all it needs, down to the C library: Debian 12's is too old for it.
-  mapfile -t runtime < <(suite_apt apt-get install --simulate --no-install-recommends \
-    "$(newest_package '^libamdhip64-[0-9]+$')" | awk '$1 == "Inst" { print $2 }')
+  # Debian 12's C library is too old for the runtime.
+  mapfile -t runtime < <(with_dependencies "$(newest_package '^libamdhip64-[0-9]+$')")
   unpack "$deps/apt/hip" "${runtime[@]}" libamdhip64-dev \
     "$(newest_package '^rocm-device-libs(-[0-9]+)?$')"
   mv "$deps/apt/hip/usr" "$deps/hip"
+}
+
+# install_tools NAME PACKAGE...: unpacks into .deps/NAME. LLVM's programs and hipcc are pointed at
+# the C library among the packages, so they run where they lie, with no chroot and no privileges.
+install_tools() {
+  local root=$deps/$1 staged=$deps/apt/$1 triplet loader file
+  install_packages patchelf
+  unpack "$staged" "${@:2}"
+  triplet=$(g++ -print-multiarch)
+  loader=$(basename "$staged/usr/lib/$triplet"/ld-linux-*.so.*)
+  for file in "$staged"/usr/lib/llvm-*/bin/* "$staged"/usr/bin/hip{cc,config}; do
+    if [[ -L $file ]] || ! patchelf --print-interpreter "$file" &>/dev/null; then continue; fi
+    patchelf --set-interpreter "$root/usr/lib/$triplet/$loader" "$file"
+    patchelf --force-rpath --set-rpath "$root/usr/lib/$triplet" "$file"
+  done
+  # A library with a search path of its own would not use its program's.
+  find "$staged/usr/lib" -type f \( -name 'libLLVM*.so.*' -o -name 'libclang-cpp.so.*' \) \
+    -exec patchelf --remove-rpath {} +
+  mv "$staged" "$root"
+}
+
+# It comes without sid's headers, and so compiles against the system's C and C++ libraries.
+fetch_clang_23() {
+  [[ ! -d $deps/clang-23 ]] || return 0
+  echo "setup: unpacking clang 23 into .deps/clang-23"
+  open_suites sid
+  local libraries
+  mapfile -t libraries < <(with_dependencies libclang-cpp23 lld-23 llvm-23)
+  install_tools clang-23 "${libraries[@]}" clang-23 clang-tools-23 libclang-common-23-dev
 }
 
 # Debian 12 has no ruff. Any on PATH will do; failing that, conda-forge's.
@@ -129,7 +169,7 @@ for need; do
   case $need in
     emu-gfx942 | emu-gfx950 | emu-gfx1250) packages+=("${emulator[@]}") fetches+=(fetch_rocprim) ;;
     emu-sanitize) packages+=("${emulator[@]}" libclang-rt-22-dev llvm-22) fetches+=(fetch_rocprim) ;;
-    hip) fetches+=(fetch_rocprim fetch_hip) ;;
+    hip) fetches+=(fetch_rocprim fetch_hip fetch_clang_23) ;;
     cuda) ;;
     tests)
       packages+=(ccache libgtest-dev libgmock-dev libbenchmark-dev nlohmann-json3-dev python3-numpy)
@@ -148,7 +188,6 @@ trap 'rm -rf "$deps/apt"' EXIT
 install_packages "${packages[@]}"
 installed_rocm=$(cmake -P cmake/find_rocm.cmake 2>&1)
 if [[ -z $installed_rocm ]]; then
-  [[ " $* " != *" hip "* ]] || install_packages clang-22 clang-tools-22 lld-22 llvm-22
   for fetch in "${fetches[@]}"; do "$fetch"; done
 fi
 [[ " $* " != *" lint "* ]] || fetch_ruff

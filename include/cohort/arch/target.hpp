@@ -10,28 +10,48 @@
 #include <cuda_runtime.h>
 #else
 #define COHORT_NVIDIA 0
+#include "cohort/arch/amd/device_library.hpp"
+// The order matters: HIP needs the declarations above, and the emulator defines the target's macro.
 #include <hip/hip_runtime.h>
-#endif
 
-/// The AMD targets to compile kernels for, as a sum: gfx942 1, gfx950 2, gfx1250 4.
-#ifndef COHORT_TARGETS
-#define COHORT_TARGETS 7
+#include "cohort/arch/amd/compiler.hpp"
 #endif
 
 namespace cohort::detail {
 
-/// Whether this pass generates code for the target.
+/// Whether this pass generates code for the target, with all of its instructions.
 COHORT_HOST_DEVICE constexpr bool is_compiling([[maybe_unused]] Target target) {
-#if defined(__gfx942__)
+#if defined(COHORT_DETAIL_GFX942)
   return target == Target::gfx942;
-#elif defined(__gfx950__)
+#elif defined(COHORT_DETAIL_GFX950)
   return target == Target::gfx950;
-#elif defined(__gfx1250__)
+#elif defined(COHORT_DETAIL_GFX1250)
   return target == Target::gfx1250;
 #elif defined(__CUDA_ARCH_FEAT_SM90_ALL)
   return target == Target::sm_90;
 #else
   return false;
+#endif
+}
+
+/// Whether this pass generates the kernels that name no target. Those do without the `a` of sm_90a,
+/// but older code could not wait for the kernel before it.
+COHORT_HOST_DEVICE constexpr bool is_compiling_common_kernels() {
+#if defined(__CUDA_ARCH__)
+  return __CUDA_ARCH__ == 900;
+#else
+  return is_compiling(Target::gfx942) || is_compiling(Target::gfx950) ||
+         is_compiling(Target::gfx1250);
+#endif
+}
+
+/// What a build must have for the target's kernels to be in it.
+constexpr const char* build_needs([[maybe_unused]] Target target) {
+#if COHORT_NVIDIA
+  return "-gencode=arch=compute_90a,code=sm_90a";
+#else
+  if (target == Target::gfx942) return COHORT_DETAIL_GFX942_NEEDS;
+  return target == Target::gfx950 ? COHORT_DETAIL_GFX950_NEEDS : COHORT_DETAIL_GFX1250_NEEDS;
 #endif
 }
 

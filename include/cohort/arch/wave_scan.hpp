@@ -32,7 +32,7 @@ COHORT_DEVICE int sum_through_lane(int value) {
 COHORT_DEVICE auto lanes_where(bool condition) {
 #if COHORT_NVIDIA
   return __ballot_sync(all_lanes, condition);
-#elif defined(__gfx1250__)
+#elif defined(COHORT_DETAIL_GFX1250)
   return __builtin_amdgcn_ballot_w32(condition);
 #else
   return __builtin_amdgcn_ballot_w64(condition);

@@ -23,5 +23,14 @@ inline Status from_runtime(COHORT_DETAIL_API(Error_t) error, const char* action)
                 " failed: ", COHORT_DETAIL_API(GetErrorString)(error));
 }
 
+/// Whether the runtime found no code for the device in the program.
+inline bool is_missing_code(COHORT_DETAIL_API(Error_t) error) {
+#if COHORT_NVIDIA
+  return error == cudaErrorInvalidDeviceFunction || error == cudaErrorNoKernelImageForDevice;
+#else
+  return error == hipErrorInvalidDeviceFunction || error == hipErrorNoBinaryForGpu;
+#endif
+}
+
 }  // namespace detail
 }  // namespace cohort

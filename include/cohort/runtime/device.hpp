@@ -39,6 +39,7 @@ inline Status query_target(int index, Target& target) {
   COHORT_DETAIL_TRY(from_runtime(hipGetDeviceProperties(&properties, index), "the device query"));
   std::string_view architecture = properties.gcnArchName;
   architecture = architecture.substr(0, architecture.find(':'));
+  if (architecture == "gfx1250-strict") architecture = "gfx1250";  // Its first stepping.
   for (const Target known : {Target::gfx942, Target::gfx950, Target::gfx1250}) {
     if (architecture == name(known)) {
       target = known;
@@ -67,6 +68,12 @@ inline Status query_device(int index, Device& device) {
 
 #endif
 
+inline Status compiled_without(int index, Target target) {
+  return Status(StatusCode::no_device, "device ", index, " is ", name(target),
+                ": this program was compiled without it. It needs ",
+                is_enabled(target) ? "" : "its bit in COHORT_TARGETS, ", build_needs(target));
+}
+
 }  // namespace detail
 
 /// Describes the calling thread's current device, or says why cohort cannot run there.
@@ -79,8 +86,7 @@ inline Status current_device(Device& device) {
   }
   COHORT_DETAIL_TRY(detail::query_device(index, device));
   if (detail::is_enabled(device.target)) return {};
-  return Status(StatusCode::no_device, "device ", index, " is ", name(device.target),
-                ": this program was compiled without it");
+  return detail::compiled_without(index, device.target);
 }
 
 }  // namespace cohort

@@ -7,10 +7,12 @@
 // None of these may depend on the pass being compiled.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
+#include <cstdint>
 
 #include "cohort/arch/device.hpp"
-#include "cohort/runtime/api.hpp"
+#include "cohort/runtime/device.hpp"
 
 namespace cohort::detail {
 
@@ -18,7 +20,7 @@ namespace cohort::detail {
 inline constexpr std::size_t parameter_capacity = COHORT_NVIDIA ? 32764 : 4096;
 
 template <class Kernel>
-inline constexpr bool runs_in_this_pass = true;
+inline constexpr bool runs_in_this_pass = is_compiling_common_kernels();
 template <class Kernel>
   requires requires { Kernel::target; }
 inline constexpr bool runs_in_this_pass<Kernel> = is_compiling(Kernel::target);
@@ -29,9 +31,16 @@ template <class Kernel>
   requires requires { Kernel::blocks_per_unit; }
 inline constexpr int resident_blocks<Kernel> = Kernel::blocks_per_unit;
 
+/// The host cannot see what the other passes made of a kernel, but it can ask for the launch bound.
+/// This one marks a kernel that was left out.
+inline constexpr int bound_of_stand_in = 1;
+
+template <class Kernel>
+inline constexpr int launch_bound = runs_in_this_pass<Kernel> ? Kernel::threads : bound_of_stand_in;
+
 /// The second argument shows the kernel's shared memory in its name, for profilers and the audit.
 template <class Kernel, int = Kernel::shared_bytes>
-__global__ void COHORT_DETAIL_LAUNCH_BOUNDS(Kernel::threads, resident_blocks<Kernel>)
+__global__ void COHORT_DETAIL_LAUNCH_BOUNDS(launch_bound<Kernel>, resident_blocks<Kernel>)
     entry([[maybe_unused]] const COHORT_DETAIL_KERNEL_PARAMETER typename Kernel::Params params) {
   if constexpr (runs_in_this_pass<Kernel>) {
     if constexpr (!requires { Kernel::awaits_earlier_kernels; }) await_earlier_kernels();
@@ -39,6 +48,28 @@ __global__ void COHORT_DETAIL_LAUNCH_BOUNDS(Kernel::threads, resident_blocks<Ker
   } else {
     trap();
   }
+}
+
+/// Refuses a kernel that the build left out for the current device. `checked` has a bit for each
+/// device that is known to have it.
+inline Status check_compiled(const void* kernel, std::atomic<std::uint64_t>& checked) {
+  int index = 0;
+  COHORT_DETAIL_TRY(from_runtime(COHORT_DETAIL_API(GetDevice)(&index), "the device query"));
+  const std::uint64_t bit = index < 64 ? std::uint64_t{1} << index : 0;
+  if ((checked.load(std::memory_order_relaxed) & bit) != 0) return {};
+
+  Device device{};
+  COHORT_DETAIL_TRY(query_device(index, device));
+  COHORT_DETAIL_API(FuncAttributes) attributes{};
+  const auto error = COHORT_DETAIL_API(FuncGetAttributes)(&attributes, kernel);
+  if (!is_missing_code(error)) {
+    COHORT_DETAIL_TRY(from_runtime(error, "loading the kernel"));
+    if (attributes.maxThreadsPerBlock != bound_of_stand_in) {
+      checked.fetch_or(bit, std::memory_order_relaxed);
+      return {};
+    }
+  }
+  return compiled_without(index, device.target);
 }
 
 /// Launches a one-dimensional grid. `shared_bytes` is for kernels whose need is known only now, and
@@ -49,7 +80,10 @@ Status launch(const typename Kernel::Params& params, int blocks, Stream stream,
               [[maybe_unused]] bool twins = false) {
   static_assert(sizeof params <= parameter_capacity,
                 "the kernel's parameters are too large: keep bulky data behind a pointer");
+  static_assert(Kernel::threads > bound_of_stand_in);
   if (blocks == 0) return {};
+  static std::atomic<std::uint64_t> checked_devices;
+  COHORT_DETAIL_TRY(check_compiled(reinterpret_cast<const void*>(entry<Kernel>), checked_devices));
   const dim3 grid(static_cast<unsigned>(blocks));
   const dim3 block(static_cast<unsigned>(threads));
 #if COHORT_NVIDIA
@@ -77,11 +111,11 @@ Status launch(const typename Kernel::Params& params, int blocks, Stream stream,
                                    stream, attributes, twins ? 2U : 1U};
   return from_runtime(cudaLaunchKernelEx(&options, entry<Kernel>, params), "the launch");
 #else
-  // An error left by the caller's earlier calls must not pass for ours.
-  static_cast<void>(hipGetLastError());
-  hipLaunchKernelGGL(entry<Kernel>, grid, block, static_cast<unsigned>(shared_bytes), stream,
-                     params);
-  return from_runtime(hipGetLastError(), "the launch");
+  // Unlike a launch by chevrons, this has its own status and leaves the caller's last error alone.
+  void* arguments[] = {const_cast<typename Kernel::Params*>(&params)};
+  return from_runtime(hipLaunchKernel(kernel_handle(entry<Kernel>), grid, block, arguments,
+                                      static_cast<std::size_t>(shared_bytes), stream),
+                      "the launch");
 #endif
 }
 

@@ -14,8 +14,10 @@ enum hipError_t : int {
   hipErrorInvalidConfiguration = 9,
   hipErrorInvalidPitchValue = 12,
   hipErrorInsufficientDriver = 35,
+  hipErrorInvalidDeviceFunction = 98,
   hipErrorNoDevice = 100,
   hipErrorInvalidDevice = 101,
+  hipErrorNoBinaryForGpu = 209,
   hipErrorInvalidHandle = 400,
   hipErrorIllegalState = 401,
   hipErrorNotReady = 600,
@@ -87,6 +89,10 @@ struct hipDeviceProp_t {
   int minor;
 };
 
+struct hipFuncAttributes {
+  int maxThreadsPerBlock;
+};
+
 using hipStream_t = struct ihipStream_t*;
 using hipEvent_t = struct ihipEvent_t*;
 using hipGraph_t = struct ihipGraph*;
@@ -103,6 +109,7 @@ hipError_t hipGetDevice(int* device);
 hipError_t hipSetDevice(int device);
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device);
 hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int device);
+hipError_t hipFuncGetAttributes(hipFuncAttributes* attributes, const void* kernel);
 hipError_t hipFuncSetAttribute(const void* kernel, hipFuncAttribute attribute, int value);
 hipError_t hipDeviceSynchronize();
 

@@ -105,8 +105,10 @@ ErrorText describe(hipError_t error) {
     COHORT_ERROR(hipErrorInvalidConfiguration, "invalid configuration argument");
     COHORT_ERROR(hipErrorInvalidPitchValue, "invalid pitch argument");
     COHORT_ERROR(hipErrorInsufficientDriver, "driver version is insufficient for runtime version");
+    COHORT_ERROR(hipErrorInvalidDeviceFunction, "invalid device function");
     COHORT_ERROR(hipErrorNoDevice, "no ROCm-capable device is detected");
     COHORT_ERROR(hipErrorInvalidDevice, "invalid device ordinal");
+    COHORT_ERROR(hipErrorNoBinaryForGpu, "no kernel image is available for the device");
     COHORT_ERROR(hipErrorInvalidHandle, "invalid resource handle");
     COHORT_ERROR(hipErrorIllegalState, "the operation cannot be performed in the present state");
     COHORT_ERROR(hipErrorNotReady, "device not ready");
@@ -141,7 +143,8 @@ int current_device() { return selected_device; }
 
 bool runs_kernels(int device) {
   const std::string& other = devices()[device].other_architecture;
-  return other.empty() || other == chip.name;
+  return other.empty() || other == chip.name ||
+         (chip.target == Target::gfx1250 && other == "gfx1250-strict");
 }
 
 hipError_t report(hipError_t error) {
@@ -206,7 +209,8 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device) {
                  .l2CacheSize = 4 << 20,
                  .major = chip.major,
                  .minor = chip.minor};
-  const char* name = emu::runs_kernels(device) ? chip.name : model.other_architecture.c_str();
+  const char* name =
+      model.other_architecture.empty() ? chip.name : model.other_architecture.c_str();
   std::snprintf(properties->name, sizeof properties->name, "CPU emulator of %s", name);
   std::snprintf(properties->gcnArchName, sizeof properties->gcnArchName, "%s%s", name,
                 chip.features);
@@ -240,6 +244,13 @@ hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int
       return answer(properties.warpSize);
   }
   return emu::report(hipErrorInvalidValue);
+}
+
+hipError_t hipFuncGetAttributes(hipFuncAttributes* attributes, const void* kernel) {
+  if (attributes == nullptr || kernel == nullptr) return emu::report(hipErrorInvalidValue);
+  if (!emu::runs_kernels(emu::selected_device)) return emu::report(hipErrorNoBinaryForGpu);
+  attributes->maxThreadsPerBlock = emu::max_threads;  // Launch bounds are not modelled.
+  return hipSuccess;
 }
 
 hipError_t hipFuncSetAttribute(const void* kernel, hipFuncAttribute attribute, int value) {

@@ -151,15 +151,15 @@ hipError_t forbid_during_capture() {
   return hipSuccess;
 }
 
-void submit(const Launch& launch, hipStream_t stream) {
-  if (report(check_device(stream)) != hipSuccess) return;
-  if (report(check_launch(launch)) != hipSuccess) return;
+hipError_t submit(const Launch& launch, hipStream_t stream) {
+  if (const hipError_t error = check_device(stream)) return report(error);
+  if (const hipError_t error = check_launch(launch)) return report(error);
   struct alignas(256) Chunk {
     std::byte bytes[256];
   };
   std::vector<Chunk> arguments(round_up(launch.closure_bytes, sizeof(Chunk)) / sizeof(Chunk));
   std::memcpy(arguments.data(), launch.closure, launch.closure_bytes);
-  enqueue(stream, [launch, arguments = std::move(arguments), device = current_device()] {
+  return enqueue(stream, [launch, arguments = std::move(arguments), device = current_device()] {
     Launch copy = launch;
     copy.closure = arguments.data();
     // A graph may be replayed while another device is current.

@@ -33,7 +33,7 @@ class Buffer {
   /// gfx950 only. Lane l's chunk lands at `wave_offset` + 16 l; see await_direct_loads.
   COHORT_DEVICE void load_direct([[maybe_unused]] int wave_offset, [[maybe_unused]] int offset,
                                  [[maybe_unused]] bool exists) const {
-#if defined(__gfx950__)
+#if defined(COHORT_DETAIL_GFX950)
     __builtin_amdgcn_raw_ptr_buffer_load_lds(descriptor_, lds_pointer<void>(wave_offset), 16,
                                              exists ? offset : masked, 0, 0, 0);
 #endif
@@ -51,7 +51,7 @@ template <int pending>
 COHORT_DEVICE void await_direct_loads() {
   static_assert(pending < 63, "the counter has six bits");
   compiler_barrier();
-#if defined(__gfx950__)
+#if defined(COHORT_DETAIL_GFX950)
   __builtin_amdgcn_s_waitcnt((pending & 15) | ((pending >> 4) << 14) | 0x0f70);
 #endif
   compiler_barrier();

@@ -58,15 +58,16 @@ COHORT_DEVICE AtomSums<target> multiply_scaled(const Line<target, A>& a, const L
                                                AtomSums<target> sums) {
   const auto x = wide_operand<target, B>(b);
   const auto y = wide_operand<target, A>(a);
+  // A scalar register or a constant would be read differently, and clang does not always know it.
+  const int x_scales = pin_to_vgpr(static_cast<int>(b_scales));
+  const int y_scales = pin_to_vgpr(static_cast<int>(a_scales));
   if constexpr (target == Target::gfx950) {
     return __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(
-        x, y, sums, format_code<B>, format_code<A>, 0, b_scales, 0, a_scales);
+        x, y, sums, format_code<B>, format_code<A>, 0, x_scales, 0, y_scales);
   } else {
-    // A scalar register or a constant would be read differently.
-    return __builtin_amdgcn_wmma_scale_f32_16x16x128_f8f6f4(
-        format_code<B>, x, format_code<A>, y, 0, sums, 0, 0,
-        pin_to_vgpr(static_cast<int>(b_scales)), 0, 0, pin_to_vgpr(static_cast<int>(a_scales)),
-        false, false);
+    return __builtin_amdgcn_wmma_scale_f32_16x16x128_f8f6f4(format_code<B>, x, format_code<A>, y, 0,
+                                                            sums, 0, 0, x_scales, 0, 0, y_scales,
+                                                            false, false);
   }
 }
 

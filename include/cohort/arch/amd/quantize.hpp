@@ -42,7 +42,7 @@ using EightWords = Vector<std::uint32_t, 2 * sizeof(T)>;
 template <CodeFormat format, class T>
 COHORT_DEVICE Vector<std::uint32_t, 2> narrow_scaled(const EightWords<T>& words, float scale);
 
-#if defined(__gfx1250__)
+#if defined(COHORT_DETAIL_GFX1250)
 
 #define COHORT_DETAIL_CONVERT(to)                                                                  \
   if constexpr (std::is_same_v<T, bf16>) {                                                         \
@@ -75,7 +75,7 @@ COHORT_DEVICE Vector<std::uint32_t, 2> narrow_scaled(const EightWords<T>& words,
 
 #undef COHORT_DETAIL_CONVERT
 
-#elif defined(__gfx950__)
+#elif defined(COHORT_DETAIL_GFX950)
 
 #define COHORT_DETAIL_CONVERT(to, place)                                                       \
   if constexpr (std::is_same_v<T, bf16>) {                                                     \

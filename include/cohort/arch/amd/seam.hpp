@@ -49,6 +49,11 @@ inline int pin_to_vgpr(int value) { return value; }
 inline int opaque(int value) { return value; }
 inline std::uint32_t from_here(std::uint32_t value) { return value; }
 
+template <class Kernel>
+Kernel* kernel_handle(Kernel* kernel) {
+  return kernel;
+}
+
 template <class T>
 T uniform(T value) {
   return value;
@@ -94,6 +99,12 @@ void global_store(T* address, const T& value) {
 }
 
 #else
+
+/// What hipLaunchKernel takes. The emulator needs the kernel's type in order to call it.
+template <class Kernel>
+const void* kernel_handle(Kernel* kernel) {
+  return reinterpret_cast<const void*>(kernel);
+}
 
 COHORT_DEVICE std::byte* shared_base() {
   extern __shared__ __attribute__((aligned(16))) std::byte cohort_shared[];

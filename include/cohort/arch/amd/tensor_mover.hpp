@@ -34,21 +34,24 @@ COHORT_DEVICE void start_tensor_load(int shared_offset, const void* first, int c
   const auto columns = static_cast<std::uint32_t>(columns_left);
   const auto rows = static_cast<std::uint32_t>(rows_left);
   const auto word = [](auto bits) { return static_cast<int>(static_cast<std::uint32_t>(bits)); };
-  [[maybe_unused]] const Native<int, 4> place = {1, lds_address(shared_offset), word(address),
-                                                 word((address >> 32U) | 0x80000000U)};
-  [[maybe_unused]] const Native<int, 8> shape = {format,
-                                                 word(columns << 16U),
-                                                 word((columns >> 16U) | (rows << 16U)),
-                                                 word(rows >> 16U) | (tile.columns << 16),
-                                                 tile.rows,
-                                                 word(row_stride),
-                                                 word(row_stride >> 32) & 0xffff,
-                                                 0};
+  // Compilers differ on the words' sign, and this kind of vector converts to either.
+  using Place = int __attribute__((vector_size(16)));
+  using Shape = int __attribute__((vector_size(32)));
+  [[maybe_unused]] const Place place = {1, lds_address(shared_offset), word(address),
+                                        word((address >> 32U) | 0x80000000U)};
+  [[maybe_unused]] const Shape shape = {format,
+                                        word(columns << 16U),
+                                        word((columns >> 16U) | (rows << 16U)),
+                                        word(rows >> 16U) | (tile.columns << 16),
+                                        tile.rows,
+                                        word(row_stride),
+                                        word(row_stride >> 32) & 0xffff,
+                                        0};
   // The optimizer does not know that the instruction writes LDS.
   compiler_barrier();
-#if defined(COHORT_EMULATOR) || __has_builtin(__builtin_amdgcn_tensor_load_to_lds_d2)
+#if COHORT_DETAIL_HAS(tensor_load_to_lds_d2)
   __builtin_amdgcn_tensor_load_to_lds_d2(place, shape, 0);
-#elif defined(__gfx1250__)
+#elif defined(COHORT_DETAIL_GFX1250)
   __builtin_amdgcn_tensor_load_to_lds(place, shape, {}, {}, {}, 0);
 #endif
   compiler_barrier();
@@ -59,7 +62,7 @@ COHORT_DEVICE void start_tensor_load(int shared_offset, const void* first, int c
 template <int pending>
 COHORT_DEVICE void await_tensor_loads() {
   compiler_barrier();
-#if defined(__gfx1250__)
+#if defined(COHORT_DETAIL_GFX1250)
   __builtin_amdgcn_s_wait_tensorcnt(pending);
 #endif
   compiler_barrier();

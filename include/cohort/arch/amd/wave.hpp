@@ -7,7 +7,7 @@
 
 namespace cohort::detail {
 
-#if defined(__gfx1250__)
+#if defined(COHORT_DETAIL_GFX1250)
 inline constexpr bool is_wave32 = true;
 #else
 inline constexpr bool is_wave32 = false;
@@ -36,7 +36,7 @@ COHORT_DEVICE int shuffle(int value, int lane) {
 
 /// The number of lanes for which the condition holds.
 COHORT_DEVICE int count_lanes(bool condition) {
-#if defined(__gfx1250__)
+#if defined(COHORT_DETAIL_GFX1250)
   return __builtin_popcount(__builtin_amdgcn_ballot_w32(condition));
 #else
   return __builtin_popcountll(__builtin_amdgcn_ballot_w64(condition));
@@ -47,7 +47,7 @@ COHORT_DEVICE int count_lanes(bool condition) {
 /// from global memory in flight.
 COHORT_DEVICE void block_barrier() {
   compiler_barrier();
-#if defined(__gfx1250__)
+#if defined(COHORT_DETAIL_GFX1250)
   wait_dscnt();
 #else
   __builtin_amdgcn_s_waitcnt(0xc07f);  // lgkmcnt(0)
@@ -60,8 +60,11 @@ COHORT_DEVICE void block_barrier() {
 template <bool holds_arithmetic = false>
 COHORT_DEVICE void keep_order() {
   constexpr int vector_and_scalar_arithmetic = 0x6;
+  // Under any mask but 0, clang 19 moves block barriers across LDS accesses. A vendor's 20 may have
+  // branched before the fix.
+  constexpr bool holds_all = holds_arithmetic || __clang_major__ < 21;
   compiler_barrier();
-  __builtin_amdgcn_sched_barrier(holds_arithmetic ? 0 : vector_and_scalar_arithmetic);
+  __builtin_amdgcn_sched_barrier(holds_all ? 0 : vector_and_scalar_arithmetic);
 }
 
 /// On AMD a kernel starts only when the one before it in the stream has ended.

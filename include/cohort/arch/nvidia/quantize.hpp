@@ -52,12 +52,10 @@ COHORT_DEVICE void prefetch_piece(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
 }
 
-COHORT_DEVICE void prefetch_run([[maybe_unused]] const void* address, [[maybe_unused]] int bytes) {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+COHORT_DEVICE void prefetch_run(const void* address, int bytes) {
   asm volatile(
       "cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(__cvta_generic_to_global(address)),
       "r"(bytes));
-#endif
 }
 
 COHORT_DEVICE float fast_exp2(float value) {

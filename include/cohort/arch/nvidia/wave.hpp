@@ -57,18 +57,12 @@ COHORT_DEVICE void cluster_barrier() {
 
 /// Lets the next kernel start. What it waits for is this one's end, and so the end of all before
 /// it.
-COHORT_DEVICE void admit_next_kernel() {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
+COHORT_DEVICE void admit_next_kernel() { asm volatile("griddepcontrol.launch_dependents;"); }
 
 /// Kernels are launched early, to hide their start behind the end of the one before. This must
 /// precede any access to global memory; it also lets the next kernel start in the same way.
 COHORT_DEVICE void await_earlier_kernels() {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
   admit_next_kernel();
 }
 
