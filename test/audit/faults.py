@@ -1,11 +1,14 @@
 """What the audit refuses in machine code. Each rule yields a sentence for each fault."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import control_flow
+import miscompiles
 from counts import BARRIER, LDS_READ, LDS_WRITE, LOAD, MATRIX, WIDE_LOAD, Counts
 from machine_code import Instruction, count
+
+Rule = Callable[[Counts], Iterator[str]]
 
 COPY_TO_LDS = r"buffer_load.* lds|tensor_load"
 
@@ -126,24 +129,14 @@ def hazardous_instructions(counts: Counts) -> Iterator[str]:
             yield f"erases NaN before a conversion to fp8: {instruction.text}"
         if instruction.matches("v_wmma_bf16f32"):
             yield f"is reported to be miscompiled: {instruction.text}"
-        if instruction.matches("v_wmma_scale"):
-            registers = [at for at in instruction.operands if not at.startswith(("/*", "matrix_"))]
-            if not all(scale.startswith("v") for scale in registers[4:6]):
-                yield f"reads a scale that is not in a vector register: {instruction.text}"
+        if kernel.target == "gfx950" and instruction.matches(r"v_pk_fma_f32 .*op_sel:\[0,1,0\]"):
+            yield f"is reported to drop terms: {instruction.text}"
 
 
-RULES = (
-    scratch,
-    spills,
-    occupancy,
-    narrow_loads,
-    drains,
-    divergent_descriptors,
-    unawaited_lds,
-    unawaited_copies,
-    hazardous_instructions,
-)
+# The rules against wrong results, and those against slow code.
+RESULT_RULES = (unawaited_lds, unawaited_copies, hazardous_instructions, *miscompiles.RULES)
+SPEED_RULES = (scratch, spills, occupancy, narrow_loads, drains, divergent_descriptors)
 
 
-def faults(counts: Counts) -> list[str]:
-    return list(dict.fromkeys(fault for rule in RULES for fault in rule(counts)))
+def faults(counts: Counts, rules: Iterable[Rule] = RESULT_RULES + SPEED_RULES) -> list[str]:
+    return list(dict.fromkeys(fault for rule in rules for fault in rule(counts)))

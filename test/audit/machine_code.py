@@ -1,4 +1,4 @@
-"""Reads the AMD kernels of a HIP program or object file: their resources and instructions."""
+"""Reads the AMD kernels of a HIP program, object file or assembly file."""
 
 import re
 import struct
@@ -35,9 +35,15 @@ class Kernel:
     name: str  # Demangled.
     metadata: dict[str, str]  # The code object's scalar fields: vgpr_count, wavefront_size, ...
     instructions: list[Instruction]
+    assembly: list[str]  # The instructions as the compiler wrote them, if that is what was read.
 
     def count(self, pattern: str) -> int:
         return count(self.instructions, pattern)
+
+    @property
+    def is_stand_in(self) -> bool:
+        """Whether this is the trap that stands for a kernel of another target."""
+        return bool(self.count("s_trap")) and not self.count("(global|buffer|flat)_store")
 
     @property
     def uses_scratch(self) -> bool:
@@ -78,26 +84,47 @@ def parse_disassembly(listing: str) -> dict[str, list[Instruction]]:
     }
 
 
-def read_kernels(binary: Path, llvm_bin: Path) -> list[Kernel]:
-    """Every kernel of every target in `binary`, but for the traps that stand in for another
-    target's. `llvm_bin` holds llvm-objdump and its kin."""
+def parse_assembly(source: str) -> dict[str, list[str]]:
+    functions = re.findall(r"^(\w+): +; @.*?$(.*?)^\.Lfunc_end", source, re.MULTILINE | re.DOTALL)
+    return {name: re.findall(r"^\t([a-z][^;\n]*)", body, re.MULTILINE) for name, body in functions}
+
+
+def assemble(source: str, llvm_bin: Path) -> tuple[str, bytes]:
+    """The target and the ELF image of one target's assembly."""
+    found = re.search(r'\.amdgcn_target ".*?(gfx[\w-]+)(.*)"', source)
+    if not found:
+        raise ValueError("the assembly names no AMD target; compile with --offload-device-only -S")
+    features = [f"-mattr={each[-1]}{each[:-1]}" for each in found[2].split(":")[1:]]
+    options = ["-triple=amdgcn-amd-amdhsa", f"-mcpu={found[1]}", *features, "-filetype=obj"]
+    image = subprocess.check_output([llvm_bin / "llvm-mc", *options], input=source.encode())
+    return found[1].removesuffix("-strict"), image
+
+
+def read_all_kernels(path: Path, llvm_bin: Path) -> Iterator[Kernel]:
+    """Every kernel of every target in a file. `llvm_bin` holds llvm-objdump and its kin."""
 
     def llvm(tool: str, *arguments: str | Path) -> str:
         return subprocess.check_output([llvm_bin / f"llvm-{tool}", *arguments], text=True)
 
-    kernels = []
+    source = path.read_text() if path.suffix == ".s" else ""
+    assembly = parse_assembly(source)
+    images = [assemble(source, llvm_bin)] if source else code_objects(path.read_bytes())
     with tempfile.TemporaryDirectory() as folder:
         image = Path(folder) / "image"
-        for target, code in code_objects(binary.read_bytes()):
+        for target, code in images:
             image.write_bytes(code)
             functions = parse_disassembly(llvm("objdump", "--disassemble", image))
             items = parse_metadata(llvm("readelf", "--notes", image))
             symbols = [metadata["name"] for metadata in items]
             names = llvm("cxxfilt", *symbols).splitlines() if symbols else []
-            for metadata, name in zip(items, names, strict=True):
-                kernel = Kernel(target, name, metadata, functions[metadata["name"]])
-                if not kernel.count("s_trap") or kernel.count("(global|buffer|flat)_store"):
-                    kernels.append(kernel)
+            for metadata, symbol, name in zip(items, symbols, names, strict=True):
+                written = assembly[symbol] if source else []
+                yield Kernel(target, name, metadata, functions[symbol], written)
+
+
+def read_kernels(path: Path, llvm_bin: Path) -> list[Kernel]:
+    """The same without the stand-ins."""
+    kernels = [kernel for kernel in read_all_kernels(path, llvm_bin) if not kernel.is_stand_in]
     if not kernels:
-        raise ValueError(f"{binary} holds no AMD kernels in an uncompressed offload bundle")
+        raise ValueError(f"{path} holds no AMD kernels in an uncompressed offload bundle")
     return kernels

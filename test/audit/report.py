@@ -1,4 +1,4 @@
-"""Audits the AMD kernels of HIP programs and object files. Exits with 1 if any has a fault."""
+"""Audits the AMD kernels of programs, objects and assembly files. Exits with 1 on any fault."""
 
 import argparse
 import re
