@@ -2,6 +2,8 @@
 
 import os
 import re
+import subprocess
+import tempfile
 import unittest
 from pathlib import Path
 
@@ -157,10 +159,42 @@ class FaultyKernels(unittest.TestCase):
             ("stores_through_a_buffer", "scalar offset", cdna),
             ("stores_through_a_buffer", "past the bounds check", gfx1250),
             ("clamps_by_median", "erases NaN", TARGETS),
-            ("has_scalar_scales", "not in a vector register", gfx1250),
+            ("has_scalar_scales", "not in a vector register", {"gfx950", "gfx1250"}),
+            ("}, true>(int*", "reads LDS after writing it", TARGETS),
+            ("}, false>(int*", "overwrites its one stage", TARGETS),
+            ("broadcasts_a_high_half", "drop terms", {"gfx950"}),
             ("rounds_in_the_matrix_unit", "miscompiled", gfx1250),
         ):
             for target in set(targets).intersection(TARGETS):
                 with self.subTest(name, target=target):
                     (kernel,) = named(target, name, faulty)
                     self.assertRegex("\n".join(faults(kernel)), fault)
+
+
+@unittest.skipUnless("gfx1250" in TARGETS, "gfx1250 is not built")
+class FaultyAssembly(unittest.TestCase):
+    """A sound compiler cannot be made to write these, so its assembly is edited."""
+
+    def faults_after(self, pattern, replacement):
+        compiler = [LLVM_BIN / "clang", "-xcl", "--target=amdgcn-amd-amdhsa", "-mcpu=gfx1250"]
+        assembly = subprocess.check_output(
+            [*compiler, "-nogpulib", "-O2", "-S", "-o-", "-"], input="kernel void k() {}", text=True
+        )
+        path = Path(self.enterContext(tempfile.TemporaryDirectory())) / "edited.s"
+        path.write_text(re.sub(pattern, replacement, assembly))
+        return "\n".join(fault for each in audit([path], LLVM_BIN) for fault in faults(each))
+
+    def faults_with(self, *lines):
+        return self.faults_after("s_endpgm", "\n\t".join([*lines, "s_endpgm"]))
+
+    def test_a_missing_entry_sequence(self):
+        self.assertEqual(self.faults_after(r"\tglobal_(wb|prefetch).*", ""), "lacks the entry sequence")
+
+    def test_a_bank_that_is_left_one_instruction_early(self):
+        high, read, low = "s_set_vgpr_msb 1", "v_mov_b32 v2, v14 /*v270*/", "s_set_vgpr_msb 0x100"
+        self.assertEqual(self.faults_with(high, read, low), "")
+        self.assertIn("wrong register bank", self.faults_with(high, low, read))
+
+    def test_a_bank_that_is_set_through_the_mode(self):
+        line = "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 0x1001"
+        self.assertIn("fault of the silicon", self.faults_with(line))

@@ -74,6 +74,23 @@ constexpr Config crowded{Target::gfx942, 64, 64, 2, 2, 2, Loader::vector, 8};
 template __global__ void drains_its_loads<crowded>(const float*, void*, int);
 template __global__ void loads_words<crowded>(const float*, void*, int);
 
+/// Barrier, write, barrier, read, with the second barrier moved up, or the first moved down.
+template <Config, bool is_moved_up>
+__global__ void has_a_moved_barrier(int* data, int steps) {
+#pragma unroll 1
+  for (int step = 0; step < steps; ++step) {
+    if constexpr (is_moved_up) block_barrier();
+    shared_store(4 * thread_index(), step);
+    compiler_barrier();
+    if constexpr (!is_moved_up) block_barrier();
+    data[threadIdx.x] += shared_load<int>(0);
+  }
+}
+
+constexpr Config one_stage{Target::gfx942, 64, 64, 2, 2, 1, Loader::element};
+template __global__ void has_a_moved_barrier<one_stage, true>(int*, int);
+template __global__ void has_a_moved_barrier<one_stage, false>(int*, int);
+
 __global__ void has_a_descriptor_for_each_lane(int** data) {
   const auto buffer = __builtin_amdgcn_make_buffer_rsrc(data[threadIdx.x], 0, 64, 0x00020000);
   *data[0] = static_cast<int>(__builtin_amdgcn_raw_buffer_load_b32(buffer, 0, 0, 0));
@@ -133,6 +150,15 @@ __global__ void has_scalar_scales([[maybe_unused]] Native<float, 8>* sums,
   const Native<int, 16> ones = 0x38383838;
   sums[threadIdx.x] = __builtin_amdgcn_wmma_scale_f32_16x16x128_f8f6f4(
       0, ones, 0, ones, 0, sums[threadIdx.x], 0, 0, scale, 0, 0, scale, false, false);
+#elif defined(__gfx950__)
+  // Newer compilers copy the builtin's scales to vector registers, and refuse this as text.
+  DEVICE_ASM(".long 0xd3ac0000, 0x00000000, 0xd3ad0800, 0x04020100" : : : "memory");
+#endif
+}
+
+__global__ void broadcasts_a_high_half() {
+#if defined(__gfx950__)
+  DEVICE_ASM("v_pk_fma_f32 v[0:1], v[0:1], v[0:1], v[0:1] op_sel:[0,1,0]" : : : "v0", "v1");
 #endif
 }
 

@@ -28,7 +28,7 @@ template struct Fp8Gemms<fp8_e4m3_fnuz, fp8_e5m2_fnuz>;
 template Status run_unpinned(const RaggedKGemm<bf16>&);
 template Status run_unpinned(const MaskedGemm<bf16, bf16, Layout::preshuffled>&);
 template Status run_unpinned(const Gated<Gathered<GroupedGemm<bf16>>>&);
-template Status run_unpinned(const GroupedGemm<MxScaled<fp8_e4m3, fp4x2>, bf16>&);
+template Status run_unpinned(const GroupedGemm<MxScaled<fp8_e4m3, fp4x2>, float>&);
 template Status run_unpinned(const GroupedGemm<MxScaled<fp8_e4m3>, bf16>&);
 template Status run_unpinned(const GroupedGemm<std::int8_t, float>&);
 

@@ -43,6 +43,22 @@ TEST(DirectToLds, WritesLanesSideBySideAndZerosForMaskedOnes) {
   });
 }
 
+TEST(DirectToLdsDeathTest, AWhollyMaskedLoadCannotBeCounted) {
+  const Counting data(64);
+  const auto load = [&](int live_lanes, void (*wait)()) {
+    run(1, 512, [&](int lane) {
+      load_dwords(data, 0, lane);
+      __builtin_amdgcn_raw_ptr_buffer_load_lds(descriptor(data.data(), 256), lds_at(256), 4,
+                                               lane < live_lanes ? 0 : 0x80000000, 0, 0, 0);
+      wait();
+      EXPECT_EQ(lds_get(4 * lane), lane + 1);
+    });
+  };
+  load(1, wait_for_loads<1>);
+  load(0, wait_for_loads<0>);
+  EXPECT_DEATH(load(0, wait_for_loads<1>), "wholly masked.*disputed");
+}
+
 void read_other_waves_load(void (*between)()) {
   const Counting data(128);
   run(2, 512, [&](int thread) {

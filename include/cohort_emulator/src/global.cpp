@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <hip/emulator/atomics.hpp>
+#include <hip/emulator/memory.hpp>
 
 #include "block.hpp"
 #include "formats.hpp"
@@ -67,7 +68,13 @@ unsigned add_pairs(Format format, void* address, unsigned pair) {
 void touch_global(Access access, const void* address, std::size_t bytes, std::size_t alignment) {
   Block& block = this_block();
   const auto number = reinterpret_cast<std::uintptr_t>(address);
-  if (!block.last_allocation.holds(number, bytes)) find_allocation(block, access, address, bytes);
+  if (!block.last_allocation.holds(number, bytes)) {
+    const auto place = number - reinterpret_cast<std::uintptr_t>(constant_zeros);
+    if (access == Access::read && place < sizeof constant_zeros &&
+        bytes <= sizeof constant_zeros - place)
+      return;
+    find_allocation(block, access, address, bytes);
+  }
   if ((number & (alignment - 1)) != 0)
     fail("misaligned global access: %p is not a multiple of %zu", address, alignment);
   if (block.tally == nullptr) return;

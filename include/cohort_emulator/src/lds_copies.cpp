@@ -33,6 +33,7 @@ void issue_direct_load(Wave& wave, LaneMask active) {
     const std::uint64_t offset = std::uint64_t{start} + lane * pitch;
     lds.check_range(offset, bytes, pitch);
     std::byte* data = lds.begin_load(wave, copy, offset, std::max(bytes, 4));
+    copy.reaches_memory |= load.records == nullptr || load.voffset < *load.records;
     if (load.records != nullptr) {
       read_buffer(data, load.base, *load.records, load.voffset, load.soffset, bytes);
     } else {

@@ -1,5 +1,7 @@
 // Barriers, counters and fences.
+#include <algorithm>
 #include <cstring>
+#include <functional>
 #include <hip/emulator/lanes.hpp>
 
 #include "block.hpp"
@@ -41,7 +43,13 @@ void wait_for_counts(Wave& wave, LaneMask active) {
   const int vector_memory = (counts & 15) | (counts >> 14 & 3) << 4;
   // Scalar loads share lgkmcnt and return in any order, so only zero proves anything.
   if ((counts >> 8 & 15) == 0) retire_lds(wave, active);
-  if (vector_memory != 63) running->lds.complete(wave, wave.direct_loads, vector_memory);
+  if (vector_memory == 63) return;
+  std::deque<Copy>& loads = wave.direct_loads;
+  if (std::ssize(loads) > vector_memory &&
+      !std::all_of(loads.end() - vector_memory, loads.end(), std::mem_fn(&Copy::reaches_memory)))
+    fail("vmcnt(%d): that a wholly masked direct-to-LDS load completes in order is disputed",
+         vector_memory);
+  running->lds.complete(wave, loads, vector_memory);
 }
 
 void wait_for_tensors(Wave& wave, LaneMask active) {

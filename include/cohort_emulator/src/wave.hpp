@@ -55,6 +55,7 @@ struct Copy {
   };
   std::vector<Piece> pieces;
   std::vector<std::byte> loaded;
+  bool reaches_memory = false;  // Of a direct-to-LDS load: whether any lane is in range.
 };
 
 // How far a wave had come when it reached a barrier.

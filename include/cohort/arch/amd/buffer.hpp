@@ -11,9 +11,17 @@ namespace cohort::detail {
 /// The 2 GiB of global memory from `base`, which must be the same in all lanes.
 class Buffer {
  public:
-  COHORT_DEVICE explicit Buffer(const void* base)
-      : descriptor_(__builtin_amdgcn_make_buffer_rsrc(const_cast<void*>(uniform(base)), 0, records,
-                                                      is_wave32 ? 0 : 0x00020000)) {}
+  COHORT_DEVICE explicit Buffer(const void* base) : Buffer(base, span) {}
+
+  /// For a direct load in which no lane has data. If all its lanes are out of range, such a load is
+  /// reported to overtake earlier ones, which breaks a counted wait. So here they read real zeros,
+  /// at any offset from `masked` to zero_bytes past it.
+  COHORT_DEVICE static Buffer or_zeros(const void* base, bool has_data) {
+    constexpr std::uint32_t skipped = masked;
+    const auto before_zeros = reinterpret_cast<std::uintptr_t>(global_zeros()) - skipped;
+    return {has_data ? base : reinterpret_cast<const void*>(before_zeros),
+            has_data ? span : skipped + zero_bytes};
+  }
 
   /// An offset at which nothing exists.
   static constexpr int masked = INT32_MIN;
@@ -40,7 +48,11 @@ class Buffer {
   }
 
  private:
-  static constexpr int records = 0x7ffffff0;
+  static constexpr std::uint32_t span = 0x7ffffff0;
+
+  COHORT_DEVICE Buffer(const void* base, std::uint32_t bytes)
+      : descriptor_(__builtin_amdgcn_make_buffer_rsrc(const_cast<void*>(uniform(base)), 0, bytes,
+                                                      is_wave32 ? 0 : 0x00020000)) {}
 
   __amdgpu_buffer_rsrc_t descriptor_;
 };

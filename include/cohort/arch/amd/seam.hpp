@@ -40,8 +40,13 @@ using Word = typename WordOf<sizeof(T)>::Type;
 /// Keeps the optimizer from moving or merging memory accesses across this point.
 COHORT_DEVICE void compiler_barrier() { asm volatile("" ::: "memory"); }
 
+/// The size of global_zeros().
+inline constexpr int zero_bytes = 2048;
+
 #if defined(COHORT_EMULATOR)
 
+static_assert(zero_bytes <= sizeof emulator::constant_zeros);
+inline const void* global_zeros() { return emulator::constant_zeros; }
 inline std::byte* shared_base() { return emulator::lds_base(); }
 inline int lds_address(int offset) { return offset; }
 inline void wait_dscnt() { emulator::wait_dscnt(); }
@@ -109,6 +114,11 @@ const void* kernel_handle(Kernel* kernel) {
 COHORT_DEVICE std::byte* shared_base() {
   extern __shared__ __attribute__((aligned(16))) std::byte cohort_shared[];
   return cohort_shared;
+}
+
+COHORT_DEVICE const void* global_zeros() {
+  alignas(16) static constexpr std::byte zeros[zero_bytes]{};
+  return zeros;
 }
 
 COHORT_DEVICE int lds_address(int offset) {

@@ -43,6 +43,14 @@ COHORT_DEVICE int count_lanes(bool condition) {
 #endif
 }
 
+COHORT_DEVICE bool any_lane(bool condition) {
+#if defined(COHORT_DETAIL_GFX1250)
+  return __builtin_amdgcn_ballot_w32(condition) != 0;
+#else
+  return __builtin_amdgcn_ballot_w64(condition) != 0;
+#endif
+}
+
 /// Joins the block and orders its shared-memory accesses. Unlike __syncthreads it leaves loads
 /// from global memory in flight.
 COHORT_DEVICE void block_barrier() {

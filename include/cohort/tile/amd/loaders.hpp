@@ -112,12 +112,25 @@ class DirectLoader {
   COHORT_DEVICE explicit DirectLoader(int thread)
       : cursors_(thread), wave_offset_(wave_index() * wave_size(target) * chunk_bytes) {}
 
-  COHORT_DEVICE void begin(const View& view) { cursors_.begin(for_buffers(view)); }
+  COHORT_DEVICE void begin(const View& view) {
+    cursors_.begin(for_buffers(view));
+    if constexpr (loads_whole_rows) {
+      passes_with_data_ = 0;
+      cursors_.for_each(0, [&](int pass, int at, bool /*exists*/) {
+        passes_with_data_ |= static_cast<int>(any_lane(at >= 0)) << pass;
+      });
+    }
+  }
 
   COHORT_DEVICE void issue(int k, int offset) const {
-    const Buffer buffer(cursors_.origin(k));
+    const void* origin = cursors_.origin(k);
+    const int passes_with_data = loads_whole_rows ? opaque(passes_with_data_) : 0;
     cursors_.for_each(k, [&](int pass, int at, bool exists) {
-      buffer.load_direct(offset + wave_offset_ + cursors_.pass_offset(pass), at, exists);
+      if constexpr (AddsOffsets<View> && !loads_whole_rows) exists = exists && at >= 0;
+      const bool has_data =
+          loads_whole_rows ? (passes_with_data >> pass & 1) != 0 : any_lane(exists);
+      Buffer::or_zeros(origin, has_data)
+          .load_direct(offset + wave_offset_ + cursors_.pass_offset(pass), at, exists);
     });
   }
 
@@ -127,8 +140,13 @@ class DirectLoader {
   }
 
  private:
+  /// Every step has some depth, so which of a wave's loads have data then depends on the rows
+  /// alone.
+  static constexpr bool loads_whole_rows = AddsOffsets<View> && View::major == Major::k;
+
   ChunkCursors<BufferView<View>, Tile, threads> cursors_;
   int wave_offset_;
+  int passes_with_data_ = 0;  ///< A bit for each.
 };
 
 /// gfx1250's tensor data mover. The first half of the waves loads side 0 and the other half side 1,
@@ -226,6 +244,12 @@ class FragmentLoader {
   COHORT_DEVICE void commit(int /*offset*/) {
     COHORT_UNROLL
     for (int j = 0; j < atoms; ++j) current_[j] = next_[j];
+  }
+
+  /// For an item's first step, and for the reason given at WaveScales::await.
+  COHORT_DEVICE void await_first() {
+    std::uint32_t& last = next_[atoms - 1][pieces - 1][0];
+    last = from_here(last);
   }
 
   COHORT_DEVICE const Chunk& chunk(int atom, int piece) const { return current_[atom][piece]; }

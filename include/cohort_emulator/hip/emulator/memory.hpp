@@ -10,6 +10,10 @@ struct __amdgpu_buffer_rsrc_t {
 
 namespace cohort::emulator {
 
+// Stands for a kernel's constant of zeros: the one thing outside allocations that it may read.
+// The counters leave it out, as they do other zero fill.
+alignas(16) inline constexpr std::byte constant_zeros[2048]{};
+
 // This block's dynamic LDS.
 std::byte* lds_base();
 
