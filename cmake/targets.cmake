@@ -2,7 +2,7 @@
 #   cohort_hip_language, cohort_hip_options, cohort_hip_definitions, cohort_hip_includes
 #   cohort_backend, a target that every program links
 # These go on the .hip sources and not on their targets. A .cpp source then has the same command
-# line in every clang preset, and ccache compiles it once.
+# line in every plain emulator preset, and ccache compiles it once.
 option(COHORT_WERROR "Treat warnings as errors" ON)
 option(COHORT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 

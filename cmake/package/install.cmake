@@ -8,7 +8,8 @@ block()
 
   install(DIRECTORY include/ TYPE INCLUDE PATTERN ".*" EXCLUDE)
   install(DIRECTORY cmake/emulator DESTINATION ${destination})
-  install(FILES cmake/package/gpu_languages.cmake DESTINATION ${destination})
+  install(FILES cmake/package/gpu_languages.cmake cmake/package/probe_gfx1250.cmake
+          DESTINATION ${destination})
   install(FILES LICENSE README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/cohort)
   install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/cohort)
   install(TARGETS cohort EXPORT cohort INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

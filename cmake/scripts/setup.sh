@@ -150,14 +150,32 @@ fetch_clang_23() {
   install_tools clang-23 "${libraries[@]}" clang-23 clang-tools-23 libclang-common-23-dev
 }
 
-# Debian 12 has no ruff. Any on PATH will do; failing that, conda-forge's.
-fetch_ruff() {
-  if ! command -v ruff >/dev/null && [[ ! -x $deps/ruff/bin/ruff ]] &&
-    command -v micromamba >/dev/null; then
-    echo "setup: installing ruff into .deps/ruff"
-    micromamba create --quiet --yes --prefix "$deps/ruff" --channel conda-forge ruff
+fetch_rocm_7() {
+  [[ ! -d $deps/rocm-7 ]] || return 0
+  echo "setup: unpacking ROCm 7 into .deps/rocm-7"
+  open_suites sid experimental
+  local rocm
+  mapfile -t rocm < <(with_dependencies --target-release experimental hipcc librocprim-dev)
+  install_tools rocm-7 "${rocm[@]}"
+}
+
+# from_conda NAME PACKAGE...: installs into .deps/NAME, if this machine has micromamba.
+from_conda() {
+  if [[ ! -d $deps/$1/bin ]] && command -v micromamba >/dev/null; then
+    echo "setup: installing $1 into .deps/$1"
+    micromamba create --quiet --yes --prefix "$deps/$1" --channel conda-forge "${@:2}"
   fi
 }
+
+# Debian has no clang 20, and no device libraries that 19 can read.
+fetch_older_clangs() {
+  from_conda clang-19 clang-19 lld=19 llvm-tools=19 rocm-device-libs=6.4
+  from_conda clang-20 clang-20 lld=20 llvm-tools=20
+  from_conda clang-21 clang-21 lld=21 llvm-tools=21
+}
+
+# Debian 12 has no ruff. Any on PATH will do; failing that, conda-forge's.
+fetch_ruff() { command -v ruff >/dev/null || from_conda ruff ruff; }
 
 emulator=(clang-22 libboost-context-dev)
 packages=()
@@ -170,7 +188,7 @@ for need; do
     emu-gfx942 | emu-gfx950 | emu-gfx1250) packages+=("${emulator[@]}") fetches+=(fetch_rocprim) ;;
     emu-sanitize) packages+=("${emulator[@]}" libclang-rt-22-dev llvm-22) fetches+=(fetch_rocprim) ;;
     hip) fetches+=(fetch_rocprim fetch_hip fetch_clang_23) ;;
-    cuda) ;;
+    cuda | compilers) ;;
     tests)
       packages+=(ccache libgtest-dev libgmock-dev libbenchmark-dev nlohmann-json3-dev python3-numpy)
       ;;
@@ -191,3 +209,6 @@ if [[ -z $installed_rocm ]]; then
   for fetch in "${fetches[@]}"; do "$fetch"; done
 fi
 [[ " $* " != *" lint "* ]] || fetch_ruff
+if [[ " $* " == *" compilers "* ]]; then
+  for fetch in fetch_{rocprim,hip,clang_23,rocm_7,older_clangs}; do "$fetch"; done
+fi

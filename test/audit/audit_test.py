@@ -14,7 +14,7 @@ from machine_code import count
 from report import audit, report
 
 LLVM_BIN = Path(os.environ["COHORT_LLVM_BIN"])
-TARGETS = sorted({target.partition(":")[0] for target in os.environ["GPU_TARGETS"].split(",")})
+TARGETS = sorted(set(re.findall(r"gfx\d+", os.environ["GPU_TARGETS"])))
 AUDITED = audit([Path(each) for each in os.environ["COHORT_AUDITED"].split(",")], LLVM_BIN)
 OPERATORS = Path(__file__).parents[2] / "include" / "cohort" / "op"
 

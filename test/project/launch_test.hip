@@ -19,7 +19,7 @@ struct WriteOne {
 constexpr auto success = COHORT_DETAIL_API(Success);
 
 /// Gives the launch's status, having checked that the kernel ran if and only if it says so.
-Status launch_checked(int shared_bytes = 0) {
+Status launch_checked(int shared_bytes = WriteOne::shared_bytes) {
   int* value = nullptr;
   int written = 0;
   EXPECT_EQ(COHORT_DETAIL_API(Malloc)(&value, sizeof written), success);

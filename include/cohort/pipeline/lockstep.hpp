@@ -40,6 +40,7 @@ class Lockstep {
     pipeline.start(items);
     for (bool more = true; more;) {
       sums.begin(items);
+      if constexpr (RingA::is_copied) pipeline.b_.await_first();
       int step = 0;
       COHORT_NO_UNROLL
       for (; step + RingA::ahead < items.steps(); ++step) pipeline.turn<false>(items, step, sums);

@@ -33,6 +33,10 @@ class Ring {
     write_slot_ = next(write_slot_);
   }
 
+  COHORT_DEVICE void await_first() {
+    if constexpr (requires { loader_.await_first(); }) loader_.await_first();
+  }
+
   COHORT_DEVICE void commit() {
     if constexpr (!is_copied) loader_.commit(offset(read_slot_));
   }
