@@ -1,41 +1,62 @@
-"""PyTorch on channels-last tensors, with cuDNN's exhaustive search."""
+"""PyTorch with cuDNN's exhaustive search, and torch.compile for depthwise rows."""
 
 from functools import partial
 
 import torch
 
+from peers import conv_shifts
+from peers.conv_shape import ConvShape
 from peers.timing import Peers, Row, Tensor, graph_us, random_tensor
 
 torch.backends.cudnn.benchmark = True
 torch.backends.cudnn.benchmark_limit = 0
+# cohort multiplies fp32 operands in full.
+torch.backends.cudnn.allow_tf32 = False
 
 
-def _channels_last(count: int, channels: int, extents: list[int], dtype: str) -> Tensor:
-    return random_tensor((count, *extents, channels), dtype).movedim(-1, 1)
+def _channels_first(shape: ConvShape) -> list[Tensor]:
+    return [random_tensor(sizes, shape.dtype) for sizes in shape.tensor_sizes]
+
+
+def _channels_last(shape: ConvShape) -> list[Tensor]:
+    return [
+        random_tensor((count, *extents, channels), shape.dtype).movedim(-1, 1)
+        for count, channels, *extents in shape.tensor_sizes
+    ]
+
+
+LAYOUTS = {"torch_channels_last": _channels_last, "torch_channels_first": _channels_first}
+
+
+def _operator_us(shape: ConvShape, sets: int, layout: str) -> float:
+    return graph_us([partial(shape.convolve, *LAYOUTS[layout](shape)) for _ in range(sets)])
+
+
+def _check(shape: ConvShape, operands: list[Tensor], result: Tensor) -> None:
+    # Without cuDNN, whose search for one more problem would take longer than the product.
+    with torch.backends.cudnn.flags(enabled=False):
+        expected = shape.convolve(*(operand.float() for operand in operands))
+    # The result's rounding, or for fp32 the order of a long sum.
+    tolerance = max(torch.finfo(result.dtype).eps, 1e-4) * expected.abs().max()
+    if result.shape != expected.shape or not (result - expected).abs().max() <= tolerance:
+        raise RuntimeError("its output is wrong")
+
+
+def _compiled_us(shape: ConvShape, sets: int) -> float:
+    function = conv_shifts.compiled(shape)
+    operands = [_channels_first(shape) for _ in range(sets)]
+    calls = [partial(function, *conv_shifts.from_torch_order(shape, *each)) for each in operands]
+    _check(shape, operands[0], conv_shifts.to_torch_order(shape, calls[0]()))
+    return graph_us(calls)
 
 
 def peers(row: Row) -> Peers:
-    """The row's name ends in .fwd, .bwd_data or .bwd_weight."""
-    shape, direction = row.workload, row.name.rpartition(".")[2]
-    dtype, batch, groups, sizes = (shape[key] for key in ("dtype", "N", "G", "size"))
-    stride, pad, dilation, taps = (shape[key] for key in ("stride", "pad", "dilation", "filter"))
-    axes = len(sizes)
-    outputs = [(size + 2 * pad - dilation * (taps - 1) - 1) // stride + 1 for size in sizes]
-    geometry = ([stride] * axes, [pad] * axes, [dilation] * axes, False, [0] * axes, groups)
-
-    def compute(x: Tensor, w: Tensor, dy: Tensor) -> object:
-        if direction == "fwd":
-            return torch.ops.aten.convolution(x, w, None, *geometry)
-        wanted = [direction == "bwd_data", direction == "bwd_weight", False]
-        return torch.ops.aten.convolution_backward(dy, x, w, None, *geometry, wanted)
-
-    calls = [
-        partial(
-            compute,
-            _channels_last(batch, groups * shape["C"], sizes, dtype),
-            _channels_last(groups * shape["K"], shape["C"], [taps] * axes, dtype),
-            _channels_last(batch, groups * shape["K"], outputs, dtype),
-        )
-        for _ in range(row.sets)
-    ]
-    return {"torch_cudnn": partial(graph_us, calls)}
+    shape = ConvShape.of(row)
+    is_planar = row.workload.get("layout") == "NGCHW"
+    own_layout = "torch_channels_first" if is_planar else "torch_channels_last"
+    # In 3D, either layout can be many times faster than the other.
+    layouts = list(LAYOUTS) if len(shape.sizes) == 3 else [own_layout]
+    found: Peers = {layout: partial(_operator_us, shape, row.sets, layout) for layout in layouts}
+    if shape.in_channels == 1 and shape.groups > 1:
+        found["torch_compile"] = partial(_compiled_us, shape, row.sets)
+    return found
