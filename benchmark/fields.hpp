@@ -1,8 +1,10 @@
 // Reads the fields of a workload. Each throws an Error that names the field and the rule.
+// An entry is refused if it has a field that none of these was asked for.
 #pragma once
 
 #include <cstdint>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <string>
 
 #include "cohort/core/checks.hpp"
@@ -12,8 +14,16 @@ namespace cohort::bench {
 
 using Json = nlohmann::ordered_json;
 
+/// The keys that the operator has asked for in the current entry.
+inline std::set<std::string> asked_keys;
+
+inline bool has_field(const Json& workload, const char* key) {
+  asked_keys.insert(key);
+  return workload.contains(key);
+}
+
 inline const Json& field(const Json& workload, const char* key) {
-  if (!workload.contains(key)) support::fail(key, " is missing: this entry must have it");
+  if (!has_field(workload, key)) support::fail(key, " is missing: this entry must have it");
   return workload[key];
 }
 
@@ -30,20 +40,20 @@ inline int integer_field(const Json& workload, const char* key) {
 }
 
 inline int integer_field(const Json& workload, const char* key, int otherwise) {
-  return workload.contains(key) ? integer_field(workload, key) : otherwise;
+  return has_field(workload, key) ? integer_field(workload, key) : otherwise;
 }
 
 /// Required unless there is an `otherwise`.
 inline std::string text_field(const Json& workload, const char* key,
                               const char* otherwise = nullptr) {
-  if (otherwise != nullptr && !workload.contains(key)) return otherwise;
+  if (otherwise != nullptr && !has_field(workload, key)) return otherwise;
   const Json& value = field(workload, key);
   if (!value.is_string()) support::fail(key, " = ", value, ": must be a string");
   return value.get<std::string>();
 }
 
 inline bool flag_field(const Json& workload, const char* key, bool otherwise) {
-  if (!workload.contains(key)) return otherwise;
+  if (!has_field(workload, key)) return otherwise;
   if (!workload[key].is_boolean()) {
     support::fail(key, " = ", workload[key], ": must be true or false");
   }

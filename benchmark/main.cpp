@@ -1,15 +1,13 @@
 // cohort_bench: times cohort on a workloads file. run.py sets the peers beside it.
 #include <benchmark/benchmark.h>
 
-#include <fstream>
 #include <iostream>
-#include <map>
 #include <regex>
-#include <set>
 
 #include "benchmark/case.hpp"
 #include "benchmark/measure.hpp"
 #include "benchmark/tune.hpp"
+#include "benchmark/workloads.hpp"
 #include "cohort/tuning.hpp"
 #include "support/error.hpp"
 #include "support/options.hpp"
@@ -29,80 +27,11 @@ const std::vector<support::Option> known_options{
     {"skip", "0", "Leave out this many cases at the start, to go on after a crash"},
 };
 
-std::map<std::string, CasesOf>& operators() {
-  static std::map<std::string, CasesOf> by_family;
-  return by_family;
-}
-
-Json parse_workloads(const std::string& path) {
-  std::ifstream file(path);
-  const int first = file.peek();
-  if (!file) support::fail("must be a file that can be read");
-  if (first == 0xff || first == 0xfe) support::fail("must be in UTF-8, not UTF-16");
-  // Copying and printing JSON recurse, and the parser would let a second key replace the first.
-  constexpr int deepest = 16;
-  std::set<std::string> families;
-  const auto watch = [&](int depth, Json::parse_event_t event, const Json& parsed) {
-    if (depth > deepest) support::fail("must be nested at most ", deepest, " deep");
-    if (depth == 1 && event == Json::parse_event_t::key &&
-        !families.insert(parsed.get<std::string>()).second) {
-      support::fail("must have the key ", parsed, " only once");
-    }
-    return true;
-  };
-  try {
-    return Json::parse(file, watch);
-  } catch (const Json::exception& error) {
-    support::fail("must be JSON: ", error.what());
-  }
-}
-
-void check_names(const Json& workloads) {
-  if (!workloads.is_object()) support::fail("must map each operator to a list of named entries");
-  std::set<std::string> names;
-  for (const auto& [family, entries] : workloads.items()) {
-    if (!entries.is_array()) support::fail(family, " must be a list of named entries");
-    for (std::size_t i = 0; i < entries.size(); ++i) {
-      if (!entries[i].contains("name") || !entries[i]["name"].is_string()) {
-        support::fail(family, '[', i, "] must be an object with a name, which is a string");
-      }
-      if (!names.insert(entries[i]["name"].get<std::string>()).second) {
-        support::fail("the name ", entries[i]["name"], " must be used only once");
-      }
-    }
-  }
-  if (names.empty()) support::fail("must have at least one entry");
-}
-
-Json read_workloads(const std::string& path) {
-  try {
-    Json workloads = parse_workloads(path);
-    check_names(workloads);
-    return workloads;
-  } catch (const support::Error& error) {
-    support::fail("-workloads = ", path, ": ", error.what());
-  }
-}
-
 std::regex pattern_of(const std::string& key, const std::string& pattern) {
   try {
     return std::regex(pattern);
   } catch (const std::regex_error&) {
     support::fail('-', key, " = ", pattern, ": must be a regular expression");
-  }
-}
-
-/// An entry that cannot be set up becomes a case that says why, so that the others still run.
-std::vector<Case> cases_of(const std::string& family, const Json& workload) {
-  try {
-    if (!operators().contains(family)) throw Unsupported("this program has no " + family);
-    return operators()[family](workload);
-  } catch (const std::exception&) {
-    return {
-        {.row = workload["name"].get<std::string>(),
-         .make_set = [error = std::current_exception()](std::uint64_t) -> std::unique_ptr<DataSet> {
-           std::rethrow_exception(error);
-         }}};
   }
 }
 
@@ -197,7 +126,7 @@ class Runner {
 
 void print_help() {
   std::cout << "Times cohort on each row of a workloads file, after checking its output.\n"
-            << support::Options(known_options, {}).help()
+            << support::Options("cohort_bench", known_options, {}).help()
             << "Google Benchmark's --benchmark_ options work too.\n";
 }
 
@@ -217,12 +146,7 @@ std::vector<Case> rows_to_tune(const Json& workloads, const std::regex& filter) 
   return rows;
 }
 
-bool run(const support::Arguments& arguments) {
-  const support::Options options(known_options, arguments);
-  if (options.wants_help()) {
-    print_help();
-    return true;
-  }
+bool run_workloads(const support::Options& options) {
   const Json workloads = read_workloads(options.string("workloads"));
   const std::regex filter = pattern_of("filter", options.string("filter"));
   if (options.given("tuning")) support::check(load_tuning(options.string("tuning").c_str()));
@@ -243,18 +167,23 @@ bool run(const support::Arguments& arguments) {
   benchmark::AddCustomContext("device", device);
   if (support::is_emulator()) std::cout << "These times are the CPU emulator's, not a GPU's.\n";
   int matched = 0;
+  bool pins_any = false;
   for (const auto& [family, entries] : workloads.items()) {
     for (const Json& workload : entries) {
       for (const Case& benchmark : cases_of(family, workload)) {
         if (!is_wanted(benchmark)) continue;
         runner.add(family, workload, benchmark);
         ++matched;
+        pins_any |= !benchmark.pinned.empty() && std::regex_search(benchmark.pinned, pins);
       }
     }
   }
   if (matched == 0) {
     support::fail("-filter = ", options.string("filter"), ": must match a row of ",
                   options.string("workloads"));
+  }
+  if (!config.empty() && config != "all" && !pins_any) {
+    support::fail("-config = ", config, ": must be all, or match a configuration of these rows");
   }
   // Last: on an H100, short kernels take longer once their process has run the large copy.
   if (options.flag("floor")) runner.add_floor();
@@ -263,9 +192,18 @@ bool run(const support::Arguments& arguments) {
   return runner.passed();
 }
 
-}  // namespace
+bool run(const support::Arguments& arguments) {
+  const support::Options options("cohort_bench", known_options, arguments);
+  if (options.wants_help()) {
+    print_help();
+    return true;
+  }
+  const bool passed = run_workloads(options);
+  support::print_notes(options.notes());
+  return passed;
+}
 
-Operator::Operator(const std::string& family, CasesOf cases_of) { operators()[family] = cases_of; }
+}  // namespace
 
 }  // namespace cohort::bench
 

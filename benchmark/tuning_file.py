@@ -17,7 +17,8 @@ class Entry:
 def read_entries(path: Path) -> dict[str, Entry]:
     """Of a file that the library has accepted."""
     entries, comments = {}, []
-    for line in path.read_bytes().decode("utf-8-sig", "replace").replace("\r", "").split("\n"):
+    text = path.read_bytes().decode("utf-8-sig", "replace").replace("\r", "")
+    for line in (line.strip(" \t") for line in text.split("\n")):
         if line.startswith("#"):
             comments.append(line[1:].strip())
         elif " -> " in line:

@@ -3,7 +3,8 @@ cohort_add_library(cohort_conv_support operands.cpp problem.cpp reference.cpp te
 target_link_libraries(cohort_conv_support PUBLIC cohort_support)
 
 cohort_add_library(cohort_conv_command
-  ck_line.cpp command.cpp cutlass_line.cpp files.cpp flags.cpp miopen_line.cpp)
+  ck_line.cpp ck_tile_line.cpp command.cpp cutlass_kernels.cpp cutlass_line.cpp files.cpp
+  miopen_line.cpp)
 target_link_libraries(cohort_conv_command PUBLIC cohort_conv_support)
 
 cohort_add_program(cohort_conv main.cpp bias.hip)

@@ -1,95 +1,78 @@
 // A line of ckProfiler: grouped_conv_fwd 1 1 0 1 2 0 1 2 G N K C Y X Hi Wi ...
-#include "cohort/core/checks.hpp"
-#include "conv/command.hpp"
+#include "conv/dialect.hpp"
 #include "support/error.hpp"
-#include "support/options.hpp"
 
 namespace cohort::example {
 namespace {
 
 using support::ElementType;
-using support::fail;
+using support::Options;
 
-/// Hands out the words after the operation, one by one.
-class Positions {
- public:
-  explicit Positions(const support::Arguments& words) : words_(words) {}
-
-  const std::string& word(const std::string& name) {
-    if (next_ == words_.size()) {
-      fail("argument ", next_ + 1, " (", name, ") = nothing: the line must not end before it");
-    }
-    label_ = support::text("argument ", next_ + 1, " (", name, ')');
-    return words_[next_++];
-  }
-
-  std::int64_t integer(const std::string& name, std::int64_t least,
-                       std::int64_t most = detail::max_extent) {
-    const std::string& value = word(name);
-    return support::parse_integer(value, least, most, label_);
-  }
-
-  /// Of the latest word.
-  [[nodiscard]] const std::string& label() const { return label_; }
-
-  void require_end() const {
-    if (next_ == words_.size()) return;
-    fail("argument ", next_ + 1, " = ", words_[next_], ": the line must end after ", label_);
-  }
-
- private:
-  const support::Arguments& words_;
-  std::size_t next_ = 1;
-  std::string label_;
-};
-
-Direction read_direction(const std::string& word) {
-  for (const Direction direction : all_directions) {
-    if (word == support::text("grouped_conv_", name(direction))) return direction;
-  }
-  fail("the operation = ", word,
-       ": must be grouped_conv_fwd, grouped_conv_bwd_data or grouped_conv_bwd_weight");
+std::vector<support::Option> flags() {
+  return {support::ignored("--instance"), support::ignored("--raw-invocation"),
+          support::unsupported("--instances --list-instances", "",
+                               "a wrong name for --config lists the kernels here")};
 }
 
-void read_type(Positions& positions, ConvProblem& problem) {
+std::int64_t next_integer(Options& options, const std::string& name, std::int64_t least,
+                          std::int64_t most = detail::max_extent) {
+  options.add_positional(name);
+  return options.integer(name, least, most);
+}
+
+void skip_integer(Options& options, const std::string& name) {
+  next_integer(options, name, 0);
+  options.ignore(name);
+}
+
+Direction read_direction(Options& options) {
+  using enum Direction;
+  options.add_positional("operation");
+  return options.choice<Direction>("operation",
+                                   {{"grouped_conv_fwd", forward},
+                                    {"grouped_conv_bwd_data", backward_data},
+                                    {"grouped_conv_bwd_weight", backward_weight},
+                                    {"grouped_conv_fwd_tile", forward},
+                                    {"grouped_conv_bwd_data_tile", backward_data},
+                                    {"grouped_conv_bwd_weight_tile", backward_weight}});
+}
+
+void read_type(Options& options, ConvProblem& problem) {
   const bool is_weight = problem.direction == Direction::backward_weight;
-  const std::string& code = positions.word("data type");
-  if (code == "0") {
-    problem.type = ElementType::f32;
-  } else if (code == "1") {
-    problem.type = ElementType::f16;
-  } else if (code == "2" || (code == "5" && is_weight)) {
-    problem.type = ElementType::bf16;
-    problem.float_gradient = is_weight && code == "2";
-  } else {
-    fail(positions.label(), " = ", code, ": must be 0 (fp32), 1 (fp16)",
-         is_weight ? ", 2 (bf16 with fp32 weights) or 5 (bf16)" : " or 2 (bf16)");
+  const std::int64_t code = next_integer(options, "data type", 0);
+  if (code > 2 && (code != 5 || !is_weight)) {
+    support::fail(options.label("data type"), " = ", code,
+                  ": is not supported; must be 0 (fp32), 1 (fp16)",
+                  is_weight ? ", 2 (bf16 with fp32 weights) or 5 (bf16)" : " or 2 (bf16)");
   }
+  problem.type = code == 0 ? ElementType::f32 : code == 1 ? ElementType::f16 : ElementType::bf16;
+  problem.float_gradient = is_weight && code == 2;
 }
 
-void read_layout(Positions& positions, ConvProblem& problem) {
+void read_layout(Options& options, ConvProblem& problem) {
   constexpr ImageLayout layouts[] = {ImageLayout::gnhwc, ImageLayout::nhwgc, ImageLayout::ngchw,
                                      ImageLayout::ngchw};
   // Backward-weight counts from GNCHW, which is not one of cohort's layouts.
   const int first = problem.direction == Direction::backward_weight ? 1 : 0;
-  const std::int64_t place = positions.integer("layout", first, first + 3) - first;
+  const std::int64_t place = next_integer(options, "layout", first, first + 3) - first;
   problem.layout = layouts[place];
   problem.filter_layout = place == 3 ? FilterLayout::gkcyx : FilterLayout::gkyxc;
 }
 
-void read_shape(Positions& positions, ConvCommand& command) {
+void read_shape(Options& options, ConvCommand& command) {
   ConvShape& shape = command.problem.shape;
-  command.dimensions = static_cast<int>(positions.integer("spatial dimensions", 1, 3));
-  shape.groups = positions.integer("G", 1);
-  shape.batch = positions.integer("N", 0);
+  command.dimensions = static_cast<int>(next_integer(options, "spatial dimensions", 1, 3));
+  shape.groups = next_integer(options, "G", 1);
+  shape.batch = next_integer(options, "N", 0);
   command.groups_name = "G";
-  command.out_channels = {"G x K", shape.groups * positions.integer("K", 1)};
-  command.in_channels = {"G x C", shape.groups * positions.integer("C", 1)};
+  command.out_channels = {"G x K", shape.groups * next_integer(options, "K", 1)};
+  command.in_channels = {"G x C", shape.groups * next_integer(options, "C", 1)};
 
   const auto read_each = [&](const char* name, std::int64_t ConvAxis::* field, std::int64_t least) {
     constexpr const char* axis_names[] = {"depth", "height", "width"};
     for (int i = 3 - command.dimensions; i < 3; ++i) {
-      axes(shape)[i]->*field = positions.integer(support::text(name, ' ', axis_names[i]), least);
+      axes(shape)[i]->*field =
+          next_integer(options, support::text(name, ' ', axis_names[i]), least);
     }
   };
   read_each("filter", &ConvAxis::filter, 1);
@@ -100,30 +83,28 @@ void read_shape(Positions& positions, ConvCommand& command) {
   read_each("right padding in", &ConvAxis::pad_after, 0);
 }
 
-/// `all`, 0 and -1 leave the choice to cohort.
-int read_splits(Positions& positions) {
-  const std::string& word = positions.word("split-K");
-  if (word == "all" || word == "-1") return 0;
-  return static_cast<int>(support::parse_integer(word, 0, detail::max_extent, positions.label()));
+ConvCommand read(Options& options) {
+  ConvCommand command;
+  ConvProblem& problem = command.problem;
+  problem.direction = read_direction(options);
+  command.directions = {problem.direction};
+  read_type(options, problem);
+  read_layout(options, problem);
+  if (problem.direction == Direction::forward) skip_integer(options, "index type");
+  command.validates = next_integer(options, "verify", 0, 2) != 0;
+  for (const char* name : {"init", "log", "time"}) skip_integer(options, name);
+  read_shape(options, command);
+  // Backward-data has had split-K since 2025, and earlier lines are still in use.
+  if (problem.direction == Direction::backward_weight ||
+      (problem.direction == Direction::backward_data && !options.rest().empty())) {
+    options.add_positional("split-K");
+    read_splits(options, "split-K", command);
+  }
+  return command;
 }
 
 }  // namespace
 
-ConvCommand read_ck_line(const support::Arguments& words) {
-  ConvCommand command;
-  ConvProblem& problem = command.problem;
-  problem.direction = read_direction(words.front());
-  command.directions = {problem.direction};
-  Positions positions(words);
-  read_type(positions, problem);
-  read_layout(positions, problem);
-  if (problem.direction == Direction::forward) positions.integer("index type", 0, 1);
-  command.validates = positions.integer("verify", 0, 2) != 0;
-  for (const char* ignored : {"init", "log", "time"}) positions.integer(ignored, 0);
-  read_shape(positions, command);
-  if (problem.direction == Direction::backward_weight) problem.splits = read_splits(positions);
-  positions.require_end();
-  return command;
-}
+const Dialect ck_profiler_dialect{"ckProfiler", flags, read};
 
 }  // namespace cohort::example

@@ -1,44 +1,54 @@
 #include "conv/command.hpp"
 
 #include <algorithm>
-#include <iterator>
-#include <sstream>
-#include <utility>
 
-#include "conv/flags.hpp"
+#include "conv/dialect.hpp"
+#include "support/data_folders.hpp"
 #include "support/error.hpp"
-#include "support/pasted_line.hpp"
+#include "support/program_name.hpp"
 
 namespace cohort::example {
 namespace {
 
-using support::Arguments;
 using support::fail;
+using support::Options;
 
-/// A ckProfiler line has no flags, so pasted_words cannot tell that it is several words.
-Arguments split_at_blanks(const Arguments& arguments) {
-  Arguments words;
-  for (const std::string& argument : arguments) {
-    if (argument.starts_with('-')) {
-      words.push_back(argument);
-      continue;
-    }
-    std::istringstream pieces(argument);
-    std::ranges::copy(support::pasted_words({std::istream_iterator<std::string>(pieces), {}}),
-                      std::back_inserter(words));
-  }
-  return words;
+std::vector<support::Option> own_flags() {
+  return {
+      {"--merge", "0", "the groups that share a tile, a divisor of their number; 0 is automatic"},
+      {"--splits", "0", "the most parts of backward-weight's sum; 0 is automatic"},
+      {"--config", "", "pins a kernel; a wrong name lists those of this device"},
+      {"--load", "", "folder with x.npy, w.npy and dy.npy, which also give the sizes"},
+      {"--dump", "", "folder to write the inputs and the results to, as .npy files"}};
 }
 
-ConvCommand read_line(const Arguments& words) {
-  const std::string first = words.empty() ? "nothing" : words.front();
-  if (first.starts_with("conv")) return read_miopen_line(words);
-  if (first.starts_with("grouped_conv")) return read_ck_line(words);
-  if (first.starts_with("--")) return read_cutlass_line(words);
-  fail("the first argument = ", first,
-       ": must start a line of MIOpenDriver (conv, convfp16, convbfp16), ckProfiler "
-       "(grouped_conv_fwd, grouped_conv_bwd_data, grouped_conv_bwd_weight) or cutlass_profiler "
-       "(--operation=conv2d); see --help");
+/// By the program's name or else the first word. Null if neither tells.
+const Dialect* find_dialect(const Options& options) {
+  const std::string& program = options.program();
+  for (const Dialect* dialect : {&miopen_dialect, &ck_profiler_dialect, &cutlass_dialect}) {
+    if (program == dialect->name) return dialect;
+  }
+  if (program.starts_with("tile_example_grouped_conv")) return &ck_tile_dialect;
+  if (!program.empty() && program != "cohort_conv") {
+    support::refuse_program(
+        program, "MIOpenDriver, ckProfiler, cutlass_profiler or a convolution example of ck_tile");
+  }
+  const std::string first = options.rest().empty() ? "" : options.rest().front();
+  if (first.starts_with("conv")) return &miopen_dialect;
+  if (first.starts_with("grouped_conv")) return &ck_profiler_dialect;
+  return first.starts_with("--") && first != "--help" ? &cutlass_dialect : nullptr;
+}
+
+void read_own_flags(const Options& options, ConvCommand& command) {
+  command.problem.num_groups_to_merge = static_cast<int>(options.integer("merge", 0));
+  read_splits(options, "splits", command);
+  command.config = options.string("config");
+  if (options.given("config") && command.config.empty()) {
+    fail(options.label("config"), " = nothing: must name a kernel");
+  }
+  const support::DataFolders folders = support::read_data_folders(options);
+  command.load = folders.load;
+  command.dump = folders.dump;
 }
 
 std::int64_t per_group(const Named& channels, const ConvCommand& command) {
@@ -52,15 +62,9 @@ std::int64_t per_group(const Named& channels, const ConvCommand& command) {
   return channels.value / groups;
 }
 
-/// As in MIOpenDriver, both sides get the same padding, and a dilated or transposed one keeps its.
+/// As in MIOpenDriver, both sides get the same padding.
 void apply_pad_mode(PadMode mode, ConvShape& shape) {
-  const auto all_are_one = [&](auto field) {
-    return std::ranges::count(axes(std::as_const(shape)), 1, field) == 3;
-  };
-  if (mode == PadMode::given || shape.transposed ||
-      !(all_are_one(&ConvAxis::dilation) || all_are_one(&ConvAxis::filter))) {
-    return;
-  }
+  if (mode == PadMode::given || !takes_pad_mode(shape)) return;
   for (ConvAxis* axis : axes(shape)) {
     const std::int64_t last_start = (axis->size - 1) / axis->stride * axis->stride;
     const std::int64_t overhang = std::max<std::int64_t>(last_start + axis->filter - axis->size, 0);
@@ -82,23 +86,40 @@ void apply_output_size(const Named& size, ConvAxis& axis) {
 
 }  // namespace
 
-ConvCommand read_command(const Arguments& arguments) {
-  Arguments words = support::pasted_words(arguments);
-  const Flags own({{"merge", "", "0"}, {"splits", "", "0"}, {"config"}, {"load"}, {"dump"}}, words);
-  words = split_at_blanks(words);
-  support::drop_program(words);
-  ConvCommand command = read_line(words);
-  command.problem.num_groups_to_merge = static_cast<int>(own.integer("merge", 0));
-  if (own.given("splits")) command.problem.splits = static_cast<int>(own.integer("splits", 0));
-  for (const char* name : {"config", "load", "dump"}) {
-    if (own.given(name) && own.string(name).empty()) {
-      fail("--", name, " = nothing: must be followed by a value");
-    }
+void read_splits(const Options& options, const std::string& key, ConvCommand& command) {
+  if (!options.given(key)) return;
+  const bool is_automatic = options.string(key) == "all" || options.string(key) == "-1";
+  const auto splits = static_cast<int>(is_automatic ? 0 : options.integer(key, 0));
+  const bool is_overridden = key != "splits" && options.given("splits");
+  if (is_overridden || std::ranges::count(command.directions, Direction::backward_weight) == 0) {
+    options.ignore(key);
+  } else {
+    command.problem.splits = splits;
   }
-  command.config = own.string("config");
-  command.load = own.string("load");
-  command.dump = own.string("dump");
+}
+
+ConvCommand read_command(const support::Arguments& arguments) {
+  Options options(own_flags(), arguments);
+  const Dialect* dialect = find_dialect(options);
+  if (dialect != nullptr) options.add(dialect->flags());
+  if (options.wants_help()) return {.help = options.help()};
+  if (dialect == nullptr) {
+    fail("the first argument = ", options.rest().empty() ? "nothing" : options.rest().front(),
+         ": must start a line of MIOpenDriver (convfp16), ckProfiler (grouped_conv_fwd), ck_tile "
+         "(tile_example_grouped_conv_fwd) or cutlass_profiler (--operation=conv2d); see --help");
+  }
+  ConvCommand command = dialect->read(options);
+  options.finish(dialect->name);
+  read_own_flags(options, command);
+  for (const std::string& note : options.notes()) command.notes.push_back(note);
   return command;
+}
+
+bool takes_pad_mode(const ConvShape& shape) {
+  const auto all_are_one = [&](auto field) {
+    return std::ranges::count(axes(shape), 1, field) == 3;
+  };
+  return !shape.transposed && (all_are_one(&ConvAxis::dilation) || all_are_one(&ConvAxis::filter));
 }
 
 void settle_shape(ConvCommand& command) {

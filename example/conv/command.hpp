@@ -41,20 +41,24 @@ struct ConvCommand {
   /// A true convolution, not a cross-correlation.
   bool flips_filter = false;
   bool validates = true;
+  std::int64_t warmup = 1;
+  /// With 0, nothing is timed.
   std::int64_t iterations = 10;
   std::string config;
   std::string load;
   std::string dump;
+
+  /// For `print_notes`.
+  std::vector<std::string> notes;
+  /// If the line asks for it: the flags of its dialect. Nothing else is read then.
+  std::string help;
 };
 
-/// Takes any of the three kinds of line, with cohort_conv's own flags anywhere in it.
+/// Takes a line of any dialect, with cohort_conv's own flags anywhere in it.
 ConvCommand read_command(const support::Arguments& arguments);
 /// Throws Error unless the shape comes out valid.
 void settle_shape(ConvCommand& command);
-
-// These take the words after the program's name.
-ConvCommand read_miopen_line(support::Arguments words);
-ConvCommand read_ck_line(const support::Arguments& words);
-ConvCommand read_cutlass_line(support::Arguments words);
+/// Whether a PadMode replaces this shape's padding.
+bool takes_pad_mode(const ConvShape& shape);
 
 }  // namespace cohort::example

@@ -70,6 +70,13 @@ Shape read_sizes(const ConvCommand& command, ConvFile file) {
   return shape;
 }
 
+void check_axes(const ConvCommand& command, ConvFile file, const Shape& image, const Shape& w) {
+  if (image.empty() || w.empty() || image.size() == w.size()) return;
+  fail(path_of(command.load, file).string(), " has shape ", describe(image),
+       ": must have as many axes as w.npy, ", describe(w),
+       image.size() < w.size() ? "; even a single image needs the batch as its first axis" : "");
+}
+
 void take_spatial_sizes(const Shape& sizes, std::int64_t ConvAxis::* field, ConvShape& shape) {
   for (std::size_t i = 2; i < sizes.size(); ++i)
     axes(shape)[i + 3 - sizes.size()]->*field = sizes[i];
@@ -122,6 +129,8 @@ void settle_shape_from_files(ConvCommand& command) {
   const Shape x = read_sizes(command, ConvFile::x);
   const Shape w = read_sizes(command, ConvFile::w);
   const Shape dy = read_sizes(command, ConvFile::dy);
+  check_axes(command, ConvFile::x, x, w);
+  check_axes(command, ConvFile::dy, dy, w);
   ConvShape& shape = command.problem.shape;
   const Shape& image = x.empty() ? dy : x;
   shape.batch = image[0];
@@ -142,9 +151,12 @@ void settle_shape_from_files(ConvCommand& command) {
     const Shape found = support::read_npy_shape(source);
     if (found != file_shape(command, file)) {
       fail(source.string(), " has shape ", describe(found), ": must be ",
-           describe(file_shape(command, file)), " to fit the other files and the line");
+           describe(file_shape(command, file)), " to fit the line and ",
+           x.empty() ? "dy.npy, " : "x.npy, ", describe(image), ", read with the channels second");
     }
   }
+  command.notes.push_back("the sizes were those of the files in " + command.load +
+                          ", in place of the line's");
 }
 
 std::vector<double> input_values(const ConvCommand& command, ConvFile file) {

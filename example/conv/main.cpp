@@ -1,5 +1,4 @@
 // cohort_conv: runs, validates and times a convolution from another program's command line.
-#include <algorithm>
 #include <iostream>
 
 #include "conv/bias.hpp"
@@ -9,7 +8,6 @@
 #include "support/describe.hpp"
 #include "support/device.hpp"
 #include "support/error.hpp"
-#include "support/pasted_line.hpp"
 
 namespace cohort::example {
 namespace {
@@ -17,14 +15,9 @@ namespace {
 constexpr const char* help = R"(Runs, validates and times a grouped convolution. Paste one of:
   MIOpenDriver      convfp16 -n 2 -c 64 -k 64 -g 16 -H 28 -W 28 -y 3 -x 3 -p 1 -q 1 -F 0
   ckProfiler        grouped_conv_fwd 1 1 0 1 2 0 1  2 16 2 4 4  3 3 28 28  1 1 1 1  1 1 1 1
+  ck_tile           tile_example_grouped_conv_bwd_weight -g=16 -n=2 -k=4 -c=4 -h=28 -w=28
   cutlass_profiler  --operation=conv2d --conv_kind=dgrad --n=2 --h=28 --w=28 --c=64 --k=64 --g=16
-and add any of:
-  --merge N      The groups that share a tile; it must divide their number (default: automatic)
-  --splits N     The most parts that backward-weight's sum is split into (default: automatic)
-  --config NAME  Pins a kernel; a wrong name lists those of this device
-  --load DIR     Takes the inputs and their sizes from x.npy, w.npy and dy.npy
-  --dump DIR     Writes the inputs and the results as .npy files
-docs/conv-program.md lists the flags of each kind of line.
+Add --help to such a line to see that program's flags too.
 )";
 
 /// Multiply-adds of the reference: a few seconds.
@@ -131,16 +124,17 @@ class Pass {
   }
 
   void report_speed() const {
+    if (command_.iterations == 0) return;
     if (support::is_emulator()) {
       std::cout << "  Perf: not timed; the emulator says nothing of a GPU's speed\n";
       return;
     }
-    const auto repeat = [&] {
-      for (std::int64_t i = 0; i < command_.iterations; ++i) enqueue();
+    const auto enqueue_times = [&](std::int64_t times) {
+      for (std::int64_t i = 0; i < times; ++i) enqueue();
     };
-    // The GPU has idled during the validation.
-    enqueue();
-    const double us = stream_.time_us(repeat) / static_cast<double>(command_.iterations);
+    enqueue_times(command_.warmup);
+    const double us = stream_.time_us([&] { enqueue_times(command_.iterations); }) /
+                      static_cast<double>(command_.iterations);
     std::cout << "  Perf: " << us / 1e3 << " ms, " << 2 * problem_.multiply_adds() / us / 1e6
               << " TFlops, " << problem_.element_bytes() / us / 1e3 << " GB/s\n";
   }
@@ -164,14 +158,11 @@ void dump_inputs(const ConvCommand& command) {
 }
 
 bool run_command(const support::Arguments& arguments) {
-  const auto asks_for_help = [](const std::string& word) {
-    return word == "--help" || word == "-h" || word == "-?";
-  };
-  if (std::ranges::any_of(support::pasted_words(arguments), asks_for_help)) {
-    std::cout << help;
+  ConvCommand command = read_command(arguments);
+  if (!command.help.empty()) {
+    std::cout << help << command.help;
     return true;
   }
-  ConvCommand command = read_command(arguments);
   if (command.load.empty()) {
     settle_shape(command);
   } else {
@@ -183,6 +174,7 @@ bool run_command(const support::Arguments& arguments) {
   bool passed = true;
   for (const Direction direction : command.directions) passed &= Pass(command, direction).run();
   if (!command.dump.empty()) dump_inputs(command);
+  support::print_notes(command.notes);
   return passed;
 }
 

@@ -16,7 +16,7 @@ foreach(name weight_gradient fp8_bf16 bytes scaled preshuffled preshuffled_fp8 m
   add_gemm_instances(cohort_gemm_${name}_instances instances/${name}.hip)
 endforeach()
 
-cohort_add_library(cohort_gemm_command command_line.cpp files.cpp format_options.cpp)
+cohort_add_library(cohort_gemm_command command_line.cpp dialects.cpp files.cpp format_options.cpp)
 target_link_libraries(cohort_gemm_command PUBLIC cohort_gemm_support)
 cohort_add_library(cohort_gemm_program program.cpp)
 target_link_libraries(cohort_gemm_program PUBLIC cohort_gemm_command nlohmann_json::nlohmann_json)

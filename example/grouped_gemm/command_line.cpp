@@ -7,6 +7,7 @@
 
 #include "grouped_gemm/files.hpp"
 #include "grouped_gemm/format_options.hpp"
+#include "support/data_folders.hpp"
 #include "support/describe.hpp"
 #include "support/error.hpp"
 
@@ -81,8 +82,8 @@ void read_sizes(const Options& options, GemmProblem& problem) {
   if (has_default_sizes(options)) {
     problem.groups = default_groups(count, problem.mode);
   } else if (has(options, "load")) {
-    problem.groups =
-        read_shapes(options.string("load"), is_counted ? std::optional(count) : std::nullopt);
+    problem.groups = read_shapes(support::read_data_folders(options).load,
+                                 is_counted ? std::optional(count) : std::nullopt);
     for (const List& list : sizes) {
       if (!has(options, list.key)) continue;
       const std::vector<std::int64_t> values = read_list(options, list, max_size, problem);
@@ -96,6 +97,7 @@ void read_sizes(const Options& options, GemmProblem& problem) {
     const char* key = varying_size(problem.mode).key;
     if (!has(options, key)) fail('-', key, " is missing: -Ms, -Ns and -Ks must be given together");
     problem.groups.resize(is_counted ? count : options.integers(key, 0, max_size).size());
+    if (problem.groups.empty()) fail('-', key, " = nothing: must have an entry for each group");
     for (const List& list : sizes) {
       store_list(read_list(options, list, max_size, problem), list, problem);
     }
@@ -128,6 +130,19 @@ void check_strides(GemmProblem problem) {
   }
 }
 
+void check_d_strides(const Options& options, const GemmProblem& problem) {
+  if (!has(options, "stride_Ds")) return;
+  const List list{"stride_Ds", &GroupShape::e_stride};
+  const std::vector<std::int64_t> values = read_list(options, list, detail::max_span, problem);
+  support::DeviceMatrix e;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (i == 0 || is_list(problem.mode)) e = matrices_of(problem, problem.stored_shape(i)).e;
+    if ((values[i] == 0 ? e.line_length() : values[i]) == e.pitch()) continue;
+    fail("-stride_Ds[", i, "] = ", values[i], ": is not supported; must be ", e.pitch(),
+         ", the stride of the result");
+  }
+}
+
 }  // namespace
 
 std::vector<support::Option> gemm_options(GemmProgram program) {
@@ -137,7 +152,7 @@ std::vector<support::Option> gemm_options(GemmProgram program) {
       {"Ks", "", "K of each group; without sizes, 512 + 384i"},
       {"stride_As", "", "A's stride in each group, in elements; 0 or no list means packed"},
       {"stride_Bs", "", "the same for B"},
-      {"stride_Cs", "", "the same for the result"},
+      {"stride_Cs stride_Es", "", "the same for the result"},
       {"group_count", support::is_emulator() ? "4" : "16", "groups, unless -Ms or -load tells"},
       {"mode", "list",
        "list, device_list, ragged_m (packed rows), ragged_k (groups cut K) or masked"},
@@ -181,6 +196,7 @@ GemmProblem read_problem(const Options& options, GemmProgram program) {
     check_shared(list, problem);
   }
   check_strides(problem);
+  if (program == GemmProgram::multi_d) check_d_strides(options, problem);
   // A stride describes the weights before they are preshuffled.
   if (problem.kind.b_layout == Layout::preshuffled) {
     for (GroupShape& group : problem.groups) group.b_stride = 0;

@@ -1,5 +1,8 @@
 #include "grouped_gemm/files.hpp"
 
+#include <algorithm>
+#include <charconv>
+
 #include "support/error.hpp"
 #include "support/npy.hpp"
 
@@ -28,9 +31,18 @@ support::Shape matrix_shape(const path& file) {
   return shape;
 }
 
+/// Up to the highest number, so that a missing file is refused and does not hide the later ones.
 std::int64_t count_groups(const path& folder) {
   std::int64_t count = 0;
-  while (exists(file_of(folder, 'a', count)) || exists(file_of(folder, 'b', count))) ++count;
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    const std::string name = entry.path().filename().string();
+    int group = -1;
+    std::from_chars(name.data() + 1, name.data() + name.size(), group);
+    if (entry.path() == file_of(folder, 'a', group) ||
+        entry.path() == file_of(folder, 'b', group)) {
+      count = std::max(count, std::int64_t{group} + 1);
+    }
+  }
   if (count == 0) {
     support::fail("-load = ", folder.string(), ": must be a folder with a0.npy and b0.npy");
   }

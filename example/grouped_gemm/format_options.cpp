@@ -134,8 +134,12 @@ void read_scales(const Options& options, GemmProblem& problem) {
   if (mode == QuantMode::aquant || mode == QuantMode::abquant) {
     problem.a_scales = {Grouping::per_128, layout};
   }
-  if (mode == QuantMode::bquant || mode == QuantMode::abquant)
+  if (mode == QuantMode::bquant || mode == QuantMode::abquant) {
     problem.b_scales = {b_grouping, layout};
+  } else {
+    options.ignore("bquant_group_size");
+  }
+  if (mode == QuantMode::tensor) options.ignore("scale_layout");
 }
 
 /// Scales have no stride of their own, so ck_tile's must be those of packed scales.
@@ -146,6 +150,7 @@ void check_scale_strides(const Options& options, const char* key,
     fail('-', key, " has ", strides.size(),
          " entries: must have one for each group, and the group count is ", problem.groups.size());
   }
+  if (!format) options.ignore(key);
   for (std::size_t i = 0; format && i < strides.size(); ++i) {
     const std::int64_t packed =
         GroupScales{.format = *format, .depth = problem.groups[i].k}.per_line();
@@ -161,8 +166,12 @@ std::vector<support::Option> format_options(GemmProgram program) {
   std::vector<support::Option> known{
       {"a_layout", "", support::text("R (Row) or C (Col); R", exception)},
       {"b_layout", "", support::text("the same for B; C", exception)},
-      {"c_layout", "R", "the same for the result"},
+      {"c_layout e_layout", "R", "the same for the result"},
       {"out_prec", "", "type of the result: fp16, bf16 or fp32; as -prec, or fp16 (int8: fp32)"}};
+  if (program == GemmProgram::multi_d) {
+    known.push_back({"ds_layout", "", "that of the result"});
+    known.push_back({"stride_Ds", "", "those of the result"});
+  }
   if (program != GemmProgram::quant) {
     known.push_back({"prec", "fp16", "type of A and B: fp16, bf16, fp8, bf8 or int8"});
     return known;
@@ -194,6 +203,11 @@ void read_formats(const Options& options, GemmProgram program, GemmProblem& prob
   kind.a_layout = read_layout(options, "a_layout", kind.a_layout);
   kind.b_layout = read_layout(options, "b_layout", kind.b_layout);
   problem.e_layout = read_layout(options, "c_layout", Layout::row_major);
+  if (kind.multiplies_by_ds &&
+      read_layout(options, "ds_layout", problem.e_layout) != problem.e_layout) {
+    fail("-ds_layout = ", options.string("ds_layout"),
+         ": is not supported; must be the layout of the result");
+  }
   if (program == GemmProgram::preshuffle ||
       (program == GemmProgram::quant && options.flag("preshuffle"))) {
     if (kind.b_layout == Layout::row_major) fail("-b_layout = R: must be C, to be preshuffled");

@@ -8,8 +8,10 @@
 #include <nlohmann/json.hpp>
 
 #include "grouped_gemm/command_line.hpp"
+#include "grouped_gemm/dialects.hpp"
 #include "grouped_gemm/files.hpp"
 #include "grouped_gemm/reference.hpp"
+#include "support/data_folders.hpp"
 #include "support/describe.hpp"
 #include "support/error.hpp"
 #include "support/program.hpp"
@@ -28,8 +30,7 @@ struct Settings {
         repeat(options.integer("repeat", 1, std::numeric_limits<int>::max())),
         writes_json(options.flag("json")),
         json_file(options.string("jsonfile")),
-        load(options.string("load")),
-        dump(options.string("dump")),
+        folders(support::read_data_folders(options)),
         fills_ones(program == GemmProgram::quant &&
                    options.choice<bool>("init", {{"0", false}, {"2", true}})) {
     if (writes_json && (json_file.empty() || is_directory(json_file) ||
@@ -37,9 +38,8 @@ struct Settings {
       support::fail("-jsonfile = ", json_file.string(),
                     ": must name a file in a folder that exists");
     }
-    if (exists(dump) && !is_directory(dump)) {
-      support::fail("-dump = ", dump.string(), ": must be a folder, or not exist yet");
-    }
+    if (!writes_json) options.ignore("jsonfile");
+    if (!folders.load.empty()) options.ignore("init");
   }
 
   bool validates;
@@ -47,8 +47,7 @@ struct Settings {
   std::int64_t repeat;
   bool writes_json;
   path json_file;
-  path load;
-  path dump;
+  support::DataFolders folders;
   bool fills_ones;
 };
 
@@ -136,8 +135,8 @@ void write_json(const path& file, const GemmProblem& problem, const char* verifi
 }
 
 void fill_inputs(const Settings& settings, GemmOperands& operands) {
-  if (!settings.load.empty()) {
-    load_inputs(settings.load, operands);
+  if (!settings.folders.load.empty()) {
+    load_inputs(settings.folders.load, operands);
   } else if (settings.fills_ones) {
     for (const auto* inputs : {&operands.a_inputs, &operands.b_inputs}) {
       for (const GemmInput& input : *inputs)
@@ -155,7 +154,7 @@ const char* summary(GemmProgram program) {
 }
 
 bool run_command(GemmProgram program, const support::Arguments& arguments) {
-  const support::Options options(gemm_options(program), arguments);
+  const support::Options options = read_options(program, arguments);
   if (options.wants_help()) {
     std::cout << "Computes " << summary(program) << " for each group, in one launch.\n"
               << options.help();
@@ -178,11 +177,12 @@ bool run_command(GemmProgram program, const support::Arguments& arguments) {
   stream.synchronize();
   const Json speed = measure(problem, settings, stream, launch);
   const bool passed = !settings.validates || validate(problem, operands);
-  if (!settings.dump.empty()) dump_operands(settings.dump, operands);
+  if (!settings.folders.dump.empty()) dump_operands(settings.folders.dump, operands);
   if (settings.writes_json) {
     const char* verdict = passed ? "pass" : "fail";
     write_json(settings.json_file, problem, settings.validates ? verdict : "skipped", speed);
   }
+  support::print_notes(options.notes());
   return passed;
 }
 

@@ -85,7 +85,7 @@ bool run_layer(const LayerShape& shape, const Settings& settings) {
 }
 
 bool run_command(const support::Arguments& arguments) {
-  const support::Options options(layer_options(), arguments);
+  const support::Options options("cohort_moe_layer", layer_options(), arguments);
   if (options.wants_help()) {
     std::cout << "Runs a mixture-of-experts layer from one graph.\n" << options.help();
     return true;
@@ -105,6 +105,7 @@ bool run_command(const support::Arguments& arguments) {
     shape.is_fp8 = is_fp8;
     if (!run_layer(shape, settings)) passed = false;
   }
+  support::print_notes(options.notes());
   return passed;
 }
 

@@ -1,9 +1,9 @@
 #include "quant/command_line.hpp"
 
-#include <charconv>
 #include <limits>
 
 #include "cohort/core/checks.hpp"
+#include "support/data_folders.hpp"
 #include "support/device.hpp"
 #include "support/error.hpp"
 #include "support/npy.hpp"
@@ -18,16 +18,6 @@ using support::Shape;
 
 constexpr std::int64_t max_int = std::numeric_limits<std::int32_t>::max();
 constexpr std::int64_t max_experts = 1 << 16;
-
-float number(const Options& options, const std::string& key) {
-  const std::string& word = options.string(key);
-  float value = 0;
-  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
-  if (error != std::errc() || end != word.data() + word.size()) {
-    fail('-', key, '=', word, ": must be a number that fp32 can hold");
-  }
-  return value;
-}
 
 void read_formats(const Options& options, Problem& problem) {
   problem.type = options.choice<ElementType>(
@@ -58,11 +48,11 @@ void read_formats(const Options& options, Problem& problem) {
                                                           {"down", ScaleRounding::down},
                                                           {"even", ScaleRounding::even},
                                                           {"ceil", ScaleRounding::ceil}}),
-      .amax_floor = number(options, "amax_floor"),
-      .largest_code = number(options, "largest_code"),
+      .amax_floor = options.number("amax_floor"),
+      .largest_code = options.number("largest_code"),
       .divide = options.flag("divide"),
       .truncate = options.flag("truncate")};
-  if (options.given("amax_bound")) problem.amax_bound = number(options, "amax_bound");
+  if (options.given("amax_bound")) problem.amax_bound = options.number("amax_bound");
 }
 
 void take_shape_from_file(const Options& options, Problem& problem) {
@@ -123,7 +113,7 @@ std::vector<support::Option> known_options() {
 }
 
 std::filesystem::path input_file(const Options& options) {
-  return std::filesystem::path(options.string("load")) / "x.npy";
+  return support::read_data_folders(options).load / "x.npy";
 }
 
 Problem read_problem(const Options& options) {
@@ -141,6 +131,7 @@ Problem read_problem(const Options& options) {
     fail("-live_rows has ", counts.size(), " entries: it needs one for each of the ",
          problem.experts, " experts");
   }
+  if (counts.empty()) options.ignore("live_factor");
   problem.live_counts.assign(counts.begin(), counts.end());
   return problem;
 }

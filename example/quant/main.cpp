@@ -7,6 +7,7 @@
 
 #include "quant/command_line.hpp"
 #include "quant/tensors.hpp"
+#include "support/data_folders.hpp"
 #include "support/device.hpp"
 #include "support/npy.hpp"
 #include "support/options.hpp"
@@ -79,7 +80,7 @@ bool validate(const Tensors& tensors) {
 }
 
 bool run_command(const support::Arguments& arguments) {
-  const Options options(known_options(), arguments);
+  const Options options("cohort_quant", known_options(), arguments);
   if (options.wants_help()) {
     std::fputs(options.help().c_str(), stdout);
     return true;
@@ -87,8 +88,9 @@ bool run_command(const support::Arguments& arguments) {
   const bool validates = options.flag("validate");
   const std::int64_t warmup = options.integer("warmup", 0, max_int);
   const std::int64_t repeat = options.integer("repeat", 1, max_int);
+  const support::DataFolders folders = support::read_data_folders(options);
   Tensors tensors(read_problem(options));
-  if (options.given("load")) {
+  if (!folders.load.empty()) {
     tensors.upload(support::read_npy(input_file(options)).values);
   } else {
     tensors.fill_random(1);
@@ -99,8 +101,9 @@ bool run_command(const support::Arguments& arguments) {
   tensors.quantize();
   support::synchronize();
   const bool passed = !validates || validate(tensors);
-  if (options.given("dump")) dump(tensors, options.string("dump"));
+  if (!folders.dump.empty()) dump(tensors, folders.dump);
   report_speed(tensors, warmup, repeat);
+  support::print_notes(options.notes());
   return passed;
 }
 

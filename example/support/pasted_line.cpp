@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <filesystem>
 
 #include "support/error.hpp"
 
@@ -62,12 +61,6 @@ std::string without_typography(std::string_view rest) {
   return plain;
 }
 
-/// A negative number is not a key.
-bool starts_with_key(std::string_view word) {
-  return word.size() >= 2 && word[0] == '-' && !is_blank(word[1]) &&
-         std::isdigit(static_cast<unsigned char>(word[1])) == 0;
-}
-
 /// A path with a space in it is one word; a space beside a key shows that there are several.
 bool holds_several_words(std::string_view argument) {
   const std::string_view key = argument.substr(0, argument.find('='));
@@ -77,6 +70,11 @@ bool holds_several_words(std::string_view argument) {
     if (is_blank(argument[i]) && starts_with_key(next.substr(quote_at(next).length))) return true;
   }
   return false;
+}
+
+/// Such a word is followed by its value, which may hold spaces.
+bool is_bare_key(std::string_view word) {
+  return starts_with_key(word) && word.find('=') == std::string_view::npos;
 }
 
 /// Cuts arguments into words. A quote counts only at either end of a value, so that an apostrophe
@@ -99,7 +97,10 @@ class Scanner {
 
  private:
   void scan(std::string_view rest) {
-    const bool splits = holds_several_words(rest);
+    // ckProfiler's lines have no keys.
+    const bool is_positional = !starts_with_key(rest.substr(quote_at(rest).length)) &&
+                               (words_.empty() || !is_bare_key(words_.back().text));
+    const bool splits = is_positional || holds_several_words(rest);
     take_blank(' ', true);
     while (!rest.empty()) {
       const Quote quote = quote_at(rest);
@@ -148,27 +149,6 @@ void append_piece(std::string_view piece, Arguments& words) {
   words.back() += piece;
 }
 
-/// Not a data file or a folder, which a user would expect to be read.
-bool may_be_program(const std::string& word) {
-  const std::filesystem::path name = word.substr(word.find_last_of("/\\") + 1);
-  const std::string extension = lower_case(name.extension().string());
-  std::error_code counts_as_no_folder;
-  return (extension.empty() || extension == ".exe" || extension == ".out") && !name.empty() &&
-         !std::filesystem::is_directory(word, counts_as_no_folder);
-}
-
-bool is_known_program(const std::string& word) {
-  const std::string name = lower_case(word.substr(word.find_last_of("/\\") + 1));
-  return length_of({"cohort_", "tile_example_", "miopendriver", "ckprofiler", "cutlass_profiler"},
-                   name) != 0 &&
-         may_be_program(word);
-}
-
-bool is_program_path(const std::string& word) {
-  return word.find_first_of("/\\") != std::string::npos && word.find('=') == std::string::npos &&
-         may_be_program(word);
-}
-
 }  // namespace
 
 Arguments pasted_words(const Arguments& arguments) {
@@ -177,7 +157,8 @@ Arguments pasted_words(const Arguments& arguments) {
   Arguments words;
   const Scanner scanner(plain);
   for (const Scanner::Word& word : scanner.words()) {
-    if (word.starts_with_quote && holds_several_words(word.text)) {
+    const bool is_value = !words.empty() && is_bare_key(words.back());
+    if (word.starts_with_quote && !is_value && std::ranges::any_of(word.text, is_blank)) {
       const Scanner line({word.text});
       for (const Scanner::Word& inner : line.words()) append_piece(inner.text, words);
     } else {
@@ -187,16 +168,9 @@ Arguments pasted_words(const Arguments& arguments) {
   return words;
 }
 
-void drop_program(Arguments& words) {
-  const auto first_key = std::ranges::find_if(words, starts_with_key);
-  auto program = std::find_if(words.begin(), first_key, is_known_program);
-  if (program == first_key && words.size() > 1) {
-    program = std::find_if(words.begin(), first_key, is_program_path);
-  }
-  if (program == first_key) return;
-  words.erase(words.begin(), std::find_if_not(program + 1, first_key, [](const std::string& word) {
-                return is_known_program(word) || is_program_path(word);
-              }));
+bool starts_with_key(std::string_view word) {
+  return word.size() >= 2 && word[0] == '-' && !is_blank(word[1]) &&
+         std::isdigit(static_cast<unsigned char>(word[1])) == 0;
 }
 
 std::string_view trimmed(std::string_view word) {

@@ -12,8 +12,8 @@ namespace cohort::support {
 /// list's commas. Removes quotes, line continuations and typography. No word is empty.
 Arguments pasted_words(const Arguments& arguments);
 
-/// Drops a program's path before the first key, with the prompt or the log's prefix before it.
-void drop_program(Arguments& words);
+/// A negative number is not a key.
+bool starts_with_key(std::string_view word);
 
 std::string_view trimmed(std::string_view word);
 std::string lower_case(std::string_view word);

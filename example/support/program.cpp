@@ -9,11 +9,15 @@
 namespace cohort::support {
 namespace {
 
-int refuse(std::string message) {
+void print_line(const char* title, std::string message) {
   // A message may quote the user's input, line breaks included.
   std::ranges::replace_if(message, [](unsigned char c) { return std::iscntrl(c) != 0; }, ' ');
   std::cout.flush();
-  std::cerr << "error: " << message << '\n';
+  std::cerr << title << message << '\n';
+}
+
+int refuse(const std::string& message) {
+  print_line("error: ", message);
   return 2;
 }
 
@@ -27,6 +31,10 @@ int run_program(int argc, char** argv, const std::function<bool(const Arguments&
   } catch (const std::exception& error) {
     return refuse(error.what());
   }
+}
+
+void print_notes(const std::vector<std::string>& notes) {
+  for (const std::string& note : notes) print_line("note: ", note);
 }
 
 }  // namespace cohort::support

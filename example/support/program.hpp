@@ -13,4 +13,8 @@ using Arguments = std::vector<std::string>;
 /// false (validation failed), and 2, after one line on standard error, if it throws.
 int run_program(int argc, char** argv, const std::function<bool(const Arguments&)>& body);
 
+/// Says on standard error what became of words that were not honoured. It is for the end of a run,
+/// as a refusal must be the only line there.
+void print_notes(const std::vector<std::string>& notes);
+
 }  // namespace cohort::support

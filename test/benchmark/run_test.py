@@ -92,9 +92,24 @@ class Run(unittest.TestCase):
         self.assertRegex(result.stdout, "FAILED list: N has 1")
         self.assertEqual(list(self.rows()), ["ragged"])
 
+    def test_a_key_without_effect_is_refused_by_name(self):
+        entries = [
+            RAGGED | {"name": "misspelt", "k_batch": 2},
+            RAGGED | {"name": "unscaled", "scaling": "block"},
+            LIST | {"max_rows": 9},
+            RAGGED | {"kbatch": 2, "comment": "any text"},
+        ]
+        result = self.call(entries)
+        self.assertEqual(result.returncode, 1)
+        self.assertRegex(result.stdout, "FAILED misspelt: k_batch = 2: .* kbatch")
+        self.assertIn('FAILED unscaled: scaling = "block"', result.stdout)
+        self.assertIn("FAILED list: max_rows = 9", result.stdout)
+        self.assertEqual(list(self.rows()), ["ragged"])
+
     def test_bad_input_writes_nothing(self):
         for entries, option, word in (
             ([RAGGED], "--filter=none", "none"),
+            ([RAGGED], "--config=tile1x1", "tile1x1"),
             (3, "--filter=", "list"),
         ):
             result = self.call(entries, option)

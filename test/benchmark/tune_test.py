@@ -113,6 +113,7 @@ class Tune(unittest.TestCase):
     def test_a_file_is_extended_unless_it_is_damaged(self):
         self.tune({"grouped_gemm": [RAGGED]})
         first = self.output.read_text().splitlines()[:-1]
+        self.output.write_text(self.output.read_text().replace("\n", " \n  "))
         other = {"grouped_gemm": [RAGGED | {"N": 8}]}
         self.assertIn("Tuned 1 of the 2", self.tune(other))
         self.assertEqual(self.output.read_text().splitlines()[: len(first)], first)
@@ -132,6 +133,7 @@ class Tune(unittest.TestCase):
             ("{}".encode("utf-16"), "UTF-16"),
             (b"[" * 100000, "nested"),
             (b'{"quant": [], "quant": []}', '"quant" only once'),
+            (b'{"quant": [{"name": "a", "rows": 1, "rows": 2}]}', '"rows" only once'),
             ({}, "at least one entry"),
             ({"grouped_gemm": RAGGED}, "grouped_gemm must be a list"),
             ({"grouped_gemm": [RAGGED, {}]}, "grouped_gemm[1]"),

@@ -212,6 +212,7 @@ class BadInput(ProgramTest):
         self.refuses(f"{SMALL} -dump=file", "-dump = file")
 
     def test_files_that_do_not_fit(self):
+        self.save()
         self.refuses("-load=in", "-load = in", "a0.npy")
         self.save(a0=np.ones((3, 4)))
         self.refuses("-load=in", "b0.npy")

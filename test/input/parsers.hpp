@@ -9,6 +9,7 @@
 
 #include "conv/files.hpp"
 #include "grouped_gemm/command_line.hpp"
+#include "grouped_gemm/dialects.hpp"
 #include "grouped_gemm/instances/instance.hpp"
 #include "quant/command_line.hpp"
 #include "support/error.hpp"
@@ -41,6 +42,7 @@ inline std::string parse_npy(const std::filesystem::path& file, const std::strin
 
 inline std::string parse_conv(const support::Arguments& arguments) {
   example::ConvCommand command = example::read_command(arguments);
+  if (!command.help.empty()) return "help";
   if (command.load.empty()) {
     settle_shape(command);
   } else {
@@ -74,8 +76,7 @@ inline void register_gemm_kinds() {
 template <example::GemmProgram program>
 std::string parse_gemm(const support::Arguments& arguments) {
   [[maybe_unused]] static const bool once = (register_gemm_kinds(), true);
-  const example::GemmProblem problem =
-      read_problem(support::Options(gemm_options(program), arguments), program);
+  const example::GemmProblem problem = read_problem(read_options(program, arguments), program);
   promise(!problem.groups.empty(), "there is a group");
   for (const example::GroupShape& group : problem.groups) {
     promise(is_extent(group.m) && is_extent(group.n) && is_extent(group.k), "sizes are extents");
@@ -84,11 +85,13 @@ std::string parse_gemm(const support::Arguments& arguments) {
 }
 
 inline std::string parse_quant(const support::Arguments& arguments) {
-  const quant::Problem problem = quant::read_problem({quant::known_options(), arguments});
+  const auto read = [](const support::Arguments& words) {
+    return quant::read_problem({"cohort_quant", quant::known_options(), words});
+  };
+  const quant::Problem problem = read(arguments);
   promise(is_extent(problem.rows) && is_extent(problem.cols), "sizes are extents");
   std::string line = problem.describe();
-  promise(quant::read_problem({quant::known_options(), {line}}).describe() == line,
-          "the Problem line can be pasted");
+  promise(read({line}).describe() == line, "the Problem line can be pasted");
   return line;
 }
 

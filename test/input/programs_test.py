@@ -15,6 +15,7 @@ GEMM = "cohort_grouped_gemm"
 QUANT = "cohort_quant"
 CONV = "cohort_conv"
 SMALL_GEMM = "-Ms=5,9 -Ns=8,24 -Ks=16,40"
+CK_GEMM = "grouped_gemm 1 1 1 1 0 1 40,72 64,96 48,80 48,80 48,80 64,96"
 
 # The arguments that load the folder `in` and dump to `out`, and the files with their shapes.
 READERS = {
@@ -61,6 +62,7 @@ class InputTest(unittest.TestCase):
         if status == 2:
             self.assertRegex(result.stderr, r"\Aerror: .+\n\Z")
             return result.stderr
+        self.notes = result.stderr
         return [line for line in result.stdout.splitlines() if "Perf:" not in line]
 
 
@@ -112,8 +114,109 @@ class Files(InputTest):
                     self.assertIn(f"in/{next(iter(shapes))}.npy", message)
                     self.assertFalse((self.folder / "out").exists())
 
+    def test_a_folder_that_cannot_be_used_is_refused_before_any_work(self):
+        for program, (line, shapes) in READERS.items():
+            for name, shape in shapes.items():
+                np.save(self.folder / "in" / f"{name}.npy", np.full(shape, 0.1))
+            file = f"in/{name}.npy"
+            saved = (self.folder / file).read_bytes()
+            for option, cause in (
+                (f"--load={file}", f"--load = {file}: is a file, and must be the folder"),
+                ("--load=missing", "--load = missing: must be a folder that exists"),
+                ("--load=", "--load = nothing"),
+                ("--dump=", "--dump = nothing"),
+                (f"--dump={file}/below", "must be a folder"),
+                ("--dump=./in/", "which it would overwrite"),
+            ):
+                with self.subTest(program=program, option=option):
+                    self.assertIn(cause, self.call(program, *line.split(), option, status=2))
+                    self.assertEqual((self.folder / file).read_bytes(), saved)
+
+    def test_an_image_without_its_batch_is_blamed(self):
+        np.save(self.folder / "in/x.npy", np.ones((2, 5, 5)))
+        np.save(self.folder / "in/w.npy", np.ones((3, 2, 3, 3)))
+        message = self.call(CONV, "convfp16 -F 1 --load in", status=2)
+        self.assertRegex(message, r"^error: in/x.npy has shape \[2,5,5\].*needs the batch")
+
+    def test_a_missing_group_does_not_hide_the_later_ones(self):
+        for name in ("a0", "b0", "a2", "b2"):
+            np.save(self.folder / "in" / f"{name}.npy", np.ones((2, 2)))
+        self.assertIn("in/a1.npy", self.call(GEMM, "-load=in", status=2))
+
 
 class Lines(InputTest):
+    def test_a_ck_profiler_line_runs_its_groups(self):
+        expected = self.call(GEMM, "-Ms=40,72 -Ns=64,96 -Ks=48,80")
+        self.assertIn("  group 1: M 72, N 96, K 80", expected)
+        for line in (CK_GEMM, f"ckProfiler {CK_GEMM}", f"$ ./bin/ckProfiler {CK_GEMM} 1 2 3"):
+            self.assertEqual(self.call(GEMM, line), expected)
+            self.assertEqual(self.call(GEMM, *line.split()), expected)
+        for layout, (a, b) in enumerate(itertools.product("RC", "RC")):
+            self.assertEqual(
+                self.call(GEMM, f"grouped_gemm 2 {layout} 0 1 0 1 5 6 7 0 0 0 2"),
+                self.call(
+                    GEMM,
+                    f"-Ms=5 -Ns=6 -Ks=7 -prec=bf16 -a_layout={a} -b_layout={b}",
+                    "-kbatch=2 -validate=0",
+                ),
+            )
+
+    def test_a_line_for_another_program_is_refused(self):
+        for program, line in (
+            *((other, f"ckProfiler {CK_GEMM}") for other in (QUANT, CONV, "cohort_moe_layer")),
+            (QUANT, CK_GEMM),
+            ("cohort_grouped_gemm_multi_d", CK_GEMM),
+            ("cohort_quant_grouped_gemm", f"ckProfiler {CK_GEMM}"),
+            (GEMM, f"tile_example_grouped_gemm_multi_d {SMALL_GEMM}"),
+            (GEMM, "ckProfiler " + CK_GEMM.replace("gemm", "gemm_fastgelu")),
+            (GEMM, "MIOpenDriver convfp16"),
+            (GEMM, "ckProfiler"),
+            (GEMM, f"{CK_GEMM} out/folder"),
+            (GEMM, f"ckProfiler {CK_GEMM}\nckProfiler {CK_GEMM}"),
+        ):
+            for arguments in ([line], line.split()):
+                with self.subTest(program=program, arguments=arguments):
+                    self.call(program, *arguments, status=2)
+
+    def test_an_example_of_ck_tile_brings_its_defaults_and_flags(self):
+        quant, multi_d = "cohort_quant_grouped_gemm", "cohort_grouped_gemm_multi_d"
+        for program, line, own in (
+            (quant, "tile_example_quant_grouped_gemm", "-quant_mode=bquant"),
+            (
+                quant,
+                "tile_example_abquant_grouped_gemm",
+                "-quant_mode=abquant -bquant_group_size=1x1x128",
+            ),
+            (
+                multi_d,
+                "tile_example_grouped_gemm_multi_d -e_layout=C -ds_layout=C "
+                "-stride_Es=8,0 -stride_Ds=8,9",
+                "-prec=bf16 -c_layout=C -stride_Cs=8,0",
+            ),
+        ):
+            self.assertEqual(
+                self.call(program, line, SMALL_GEMM), self.call(program, own, SMALL_GEMM)
+            )
+        for flag in ("-ds_layout=C", "-stride_Ds=0,32"):
+            self.assertIn("is not supported", self.call(multi_d, SMALL_GEMM, flag, status=2))
+
+    def test_each_program_names_the_words_that_had_no_effect(self):
+        layer = "-tokens=5 -hidden=48 -intermediate=24 -prec=bf16 -replays=1"
+        for program, line, words in (
+            (GEMM, f"{SMALL_GEMM} -jsonfile=a.json", "-jsonfile = a.json"),
+            (GEMM, f"{CK_GEMM} -Ms=3,4", "argument 8 (Ms) = 40,72"),
+            (QUANT, "-rows=4 -live_factor=2", "-live_factor = 2"),
+            (QUANT, "data/missing -rows=4", "data/missing"),
+            ("cohort_moe_layer", f"-tokens=9 {layer}", "-tokens = 9"),
+            (CONV, "convfp16 -n 1 -H 4 -W 4 -F 1 -I NHWC -t 1", "-t = 1"),
+        ):
+            with self.subTest(program=program, line=line):
+                self.call(program, line)
+                self.assertRegex(self.notes, r"\A(note: .+\n)+\Z")
+                self.assertIn(words, self.notes)
+        self.call(GEMM, SMALL_GEMM)
+        self.assertEqual(self.notes, "")
+
     def test_each_program_takes_a_pasted_line(self):
         for program, line in (
             (GEMM, SMALL_GEMM),
@@ -125,6 +228,7 @@ class Lines(InputTest):
             (CONV, "convfp16 -n 1 -c 8 -k 8 -H 5 -W 5 -F 1 -I NHWC -f NHWC -O NHWC"),
             (CONV, "grouped_conv_bwd_data 1 1 1 2 0 1 1 2 3 4 5 3 9 1 1 0 0"),
             (CONV, "--conv_kind=fprop --h=5 --w=5 --c=8 --k=8"),
+            (CONV, "tile_example_grouped_conv_bwd_weight -g=2 -n=1 -k=8 -c=8 -h=9 -w=9 -y=3 -x=3"),
         ):
             words = [f'"{word}"'.replace(",", ", ") for word in line.split()]
             pasted = f"\ufeff$ ./bin/{program} " + " \\\r\n  ".join(words) + "\r\n"

@@ -102,6 +102,15 @@ TEST(TuningFile, TakesAByteOrderMarkAndCrlf) {
   expect_version_1(text + "\r\n");
 }
 
+TEST(TuningFile, TakesBlanksAtTheEndsOfLines) {
+  for (const char* line_end : {" \n", "\t \r\n", "\n    "}) {
+    std::string text = " ";
+    for (const char c : fixture()) text += c == '\n' ? line_end : std::string(1, c);
+    expect_version_1(text);
+  }
+  EXPECT_TRUE(parse(tuning_text(device, "# summed with its blanks  \n" + halo_entry)));
+}
+
 TEST(TuningFile, RefusesEveryTruncationAndEveryChangedByte) {
   const std::string whole = fixture();
   ASSERT_TRUE(parse(whole.substr(0, whole.size() - 1)));

@@ -78,19 +78,32 @@ struct TextReader {
   }
 };
 
+/// Without the spaces and tabs at both ends of each line. Every line then has its LF.
+inline std::string with_trimmed_lines(std::string_view text) {
+  std::string trimmed;
+  for (TextReader lines{text}; !lines.rest.empty();) {
+    std::string_view line = lines.until("\n");
+    line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
+    trimmed += line.substr(0, line.find_last_not_of(" \t") + 1);
+    trimmed += '\n';
+  }
+  return trimmed;
+}
+
 class TuningFile final : public Tuning {
  public:
   using Tuning::Tuning;
 
   /// Once, before it is installed.
   Status parse(std::string text) {
-    text_ = std::move(text);
-    std::erase(text_, '\r');
+    std::erase(text, '\r');
+    TextReader as_written{text};
+    as_written.skip("\xef\xbb\xbf");
+    text_ = with_trimmed_lines(as_written.rest);
     TextReader lines{text_};
-    lines.skip("\xef\xbb\xbf");
     // A later version may sum itself differently, so the version comes first.
     COHORT_DETAIL_TRY(check_version(lines.rest));
-    COHORT_DETAIL_TRY(cut_checksum(lines.rest));
+    COHORT_DETAIL_TRY(cut_checksum(lines.rest, as_written.rest));
     lines.until("\n");
     COHORT_DETAIL_TRY(check_device(lines.until("\n")));
     for (int number = 3; !lines.rest.empty(); ++number) {
@@ -137,7 +150,7 @@ class TuningFile final : public Tuning {
   }
 
   /// Leaves the lines that the checksum covers.
-  static Status cut_checksum(std::string_view& text) {
+  static Status cut_checksum(std::string_view& text, std::string_view as_written) {
     text = text.substr(0, text.find_last_not_of('\n') + 1);
     const std::size_t last_line = text.rfind('\n') + 1;
     TextReader line{text.substr(last_line)};
@@ -149,7 +162,9 @@ class TuningFile final : public Tuning {
     if (!line.skip("checksum ") || line.rest.size() != 8 || !read(&line.rest.front())) {
       return invalid("is cut short or damaged: its last line must be its checksum");
     }
-    if (stated == crc32_of(text)) return {};
+    // A writer may have summed a comment with blanks at its end.
+    as_written = as_written.substr(0, as_written.rfind("checksum "));
+    if (stated == crc32_of(text) || stated == crc32_of(as_written)) return {};
     return invalid("is edited or damaged: its checksum does not match");
   }
 
