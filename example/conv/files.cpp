@@ -155,8 +155,7 @@ void settle_shape_from_files(ConvCommand& command) {
            x.empty() ? "dy.npy, " : "x.npy, ", describe(image), ", read with the channels second");
     }
   }
-  command.notes.push_back("the sizes were those of the files in " + command.load +
-                          ", in place of the line's");
+  command.notes.push_back("the sizes of the loaded files replaced the line's");
 }
 
 std::vector<double> input_values(const ConvCommand& command, ConvFile file) {
@@ -167,7 +166,7 @@ std::vector<double> input_values(const ConvCommand& command, ConvFile file) {
         type, std::accumulate(shape.begin(), shape.end(), std::size_t{1}, std::multiplies()),
         static_cast<std::uint64_t>(file));
   }
-  std::vector<double> values = support::read_npy(path_of(command.load, file)).values;
+  std::vector<double> values = support::read_npy_values(path_of(command.load, file), type);
   for (double& value : values) value = support::round_to(type, value);
   flip_if_asked(command, file, values);
   return values;

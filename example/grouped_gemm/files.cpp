@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
+#include "quant/reference.hpp"
 #include "support/error.hpp"
 #include "support/npy.hpp"
 
@@ -49,6 +51,22 @@ std::int64_t count_groups(const path& folder) {
   return count;
 }
 
+/// Without scales, a value beyond the largest code would be clipped to it.
+std::vector<double> read_values(const path& file, const GemmInput& input) {
+  namespace reference = quant::reference;
+  if (!input.format.code) return support::read_npy_values(file, input.format.stored);
+  if (input.scales) return support::read_npy_values(file, support::ElementType::f32);
+  const CodeType type = *input.format.code;
+  const unsigned last = reference::nearest_code(type, INFINITY);
+  const double largest = reference::code_value(type, last);
+  const double limit = largest + ((largest - reference::code_value(type, last - 1)) / 2);
+  const bool has_nan = std::isnan(reference::code_value(type, reference::nearest_code(type, NAN)));
+  const std::string range = support::text(name(type), ", ", -largest, " to ", largest);
+  return support::read_npy_values(file, range.c_str(), [&](double value) {
+    return std::isnan(value) ? has_nan : std::abs(value) < limit;
+  });
+}
+
 }  // namespace
 
 std::vector<GroupShape> read_shapes(const path& folder, std::optional<std::int64_t> count) {
@@ -68,10 +86,10 @@ std::vector<GroupShape> read_shapes(const path& folder, std::optional<std::int64
 
 void load_inputs(const path& folder, const GemmOperands& operands) {
   for (std::int64_t i = 0; i < std::ssize(operands.e.groups); ++i) {
+    const GemmInput& a = operands.a_inputs[i];
     const GemmInput& b = operands.b_inputs[i];
-    operands.a_inputs[i].upload(support::read_npy(file_of(folder, 'a', i)).values);
-    b.upload(
-        support::transpose(support::read_npy(file_of(folder, 'b', i)).values, b.depth, b.lines));
+    a.upload(read_values(file_of(folder, 'a', i), a));
+    b.upload(support::transpose(read_values(file_of(folder, 'b', i), b), b.depth, b.lines));
     for (std::size_t d = 0; d < operands.ds.size(); ++d) {
       const support::DeviceMatrix& matrix = operands.ds[d].groups[i];
       const path file = file_of_d(folder, d, i);
@@ -80,7 +98,7 @@ void load_inputs(const path& folder, const GemmOperands& operands) {
         support::fail(file.string(), " is [", shape[0], ", ", shape[1], "]: must be [M, N] = [",
                       matrix.rows, ", ", matrix.columns, ']');
       }
-      matrix.upload(support::read_npy(file).values);
+      matrix.upload(support::read_npy_values(file, matrix.type));
     }
   }
 }

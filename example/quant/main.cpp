@@ -91,7 +91,7 @@ bool run_command(const support::Arguments& arguments) {
   const support::DataFolders folders = support::read_data_folders(options);
   Tensors tensors(read_problem(options));
   if (!folders.load.empty()) {
-    tensors.upload(support::read_npy(input_file(options)).values);
+    tensors.upload(support::read_npy_values(input_file(options), tensors.problem().type));
   } else {
     tensors.fill_random(1);
   }

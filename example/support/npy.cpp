@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <fstream>
 #include <iomanip>
 #include <limits>
@@ -9,7 +10,6 @@
 #include <string>
 #include <string_view>
 
-#include "support/element.hpp"
 #include "support/error.hpp"
 #include "support/options.hpp"
 
@@ -253,6 +253,22 @@ NpyArray read_npy(const std::filesystem::path& path) {
 
 Shape read_npy_shape(const std::filesystem::path& path) {
   return naming(path, [&] { return Reader(path).shape(); });
+}
+
+std::vector<double> read_npy_values(const std::filesystem::path& path, const char* type,
+                                    const std::function<bool(double)>& fits) {
+  std::vector<double> values = read_npy(path).values;
+  if (const auto misfit = std::ranges::find_if_not(values, fits); misfit != values.end()) {
+    fail(path.string(), ": element ", misfit - values.begin(), " = ", *misfit,
+         ": must be within the range of ", type);
+  }
+  return values;
+}
+
+std::vector<double> read_npy_values(const std::filesystem::path& path, ElementType type) {
+  return read_npy_values(path, name(type), [type](double value) {
+    return !std::isfinite(value) || std::isfinite(round_to(type, value));
+  });
 }
 
 void write_npy(const std::filesystem::path& path, const Shape& shape,

@@ -3,8 +3,11 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <vector>
+
+#include "support/element.hpp"
 
 namespace cohort::support {
 
@@ -20,6 +23,12 @@ struct NpyArray {
 NpyArray read_npy(const std::filesystem::path& path);
 /// Makes all of read_npy's checks, but takes no memory for the data.
 Shape read_npy_shape(const std::filesystem::path& path);
+
+/// Also refuses a value that `fits` rejects, as one that `type` cannot hold.
+std::vector<double> read_npy_values(const std::filesystem::path& path, const char* type,
+                                    const std::function<bool(double)>& fits);
+/// Also refuses a finite value that would be infinite in `type`.
+std::vector<double> read_npy_values(const std::filesystem::path& path, ElementType type);
 
 /// Writes float32. Creates the file's folder if need be.
 void write_npy(const std::filesystem::path& path, const Shape& shape,

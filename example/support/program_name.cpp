@@ -44,7 +44,7 @@ std::string known_name(const std::string& word) {
 /// A key, or the operation that starts a line of MIOpenDriver or ckProfiler.
 bool starts_arguments(const std::string& word) {
   return starts_with_key(word) || ((word.starts_with("conv") || word.starts_with("grouped_")) &&
-                                   word.find_first_of("/\\@$=") == std::string::npos);
+                                   word.find_first_of("/\\@$=:") == std::string::npos);
 }
 
 }  // namespace

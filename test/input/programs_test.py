@@ -132,6 +132,26 @@ class Files(InputTest):
                     self.assertIn(cause, self.call(program, *line.split(), option, status=2))
                     self.assertEqual((self.folder / file).read_bytes(), saved)
 
+    def test_a_value_that_the_type_cannot_hold_is_refused(self):
+        for program, option, fits, misfit, type_name in (
+            *((program, [], 65519, -65520, "fp16") for program in READERS),
+            (GEMM, ["-prec=int8"], -127.4, 128, "int8"),
+            (GEMM, ["-prec=int8"], 127, np.nan, "int8"),
+            (GEMM, ["-prec=fp8"], 245, 470, "fp8"),
+        ):
+            line, shapes = READERS[program]
+            for name, shape in shapes.items():
+                array = np.zeros(shape)
+                np.save(self.folder / "in" / f"{name}.npy", array)
+            with self.subTest(program=program, option=option):
+                array.flat[3] = fits
+                np.save(self.folder / "in" / f"{name}.npy", array)
+                self.call(program, *line.split(), *option)
+                array.flat[3] = misfit
+                np.save(self.folder / "in" / f"{name}.npy", array)
+                message = self.call(program, *line.split(), *option, status=2)
+                self.assertRegex(message, f"{name}.npy: element 3 = {misfit}: .*of {type_name}")
+
     def test_an_image_without_its_batch_is_blamed(self):
         np.save(self.folder / "in/x.npy", np.ones((2, 5, 5)))
         np.save(self.folder / "in/w.npy", np.ones((3, 2, 3, 3)))
