@@ -114,20 +114,25 @@ DeviceBuffer allocate_scales(const GemmProblem& problem, Side side,
   const std::int64_t room = has_room ? problem.stored_shape(0).m : 0;
   const bool is_packed =
       has_room && problem.mode == GemmMode::ragged_m && format->grouping != Grouping::per_matrix;
+  // Here a stack's scales are those of one tall matrix.
+  const bool is_tall =
+      format->layout == ScaleLayout::aiter_mx_shuffled && !is_list(problem.mode) && !is_packed;
   std::vector<std::size_t> offsets;
   std::size_t bytes = 0;
   std::int64_t first_row = 0;
   for (GemmInput& input : inputs) {
+    const std::int64_t rows = has_room ? room : input.lines;
     input.scales = {.kind = problem.kind.is_mx() ? quant::ScaleKind::e8m0 : quant::ScaleKind::fp32,
                     .format = *format,
-                    .rows = has_room ? room : input.lines,
+                    .rows = is_tall ? rows * std::ssize(inputs) : rows,
                     .depth = input.depth,
                     .live_rows = is_packed ? room : input.lines,
                     .first_row = first_row,
                     .lines = input.lines};
-    offsets.push_back(is_packed ? 0 : bytes);
+    offsets.push_back(is_packed || is_tall ? 0 : bytes);
     bytes = offsets.back() + input.scales->bytes();
     if (is_packed) first_row += input.lines;
+    if (is_tall) first_row += rows;
   }
   DeviceBuffer buffer(bytes, {.guarded = problem.a_placement.guarded});
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -230,6 +235,10 @@ RaggedArguments ragged_arguments(const GemmProblem& problem, GemmOperands& opera
   gemm.row_ends = upload_extents(problem, operands);
   gemm.e_layout = problem.e_layout;
   gemm.zero_unused_rows = problem.zero_unused_rows;
+  // These scales were laid out with every row live.
+  if (gemm.a_scales.layout == ScaleLayout::transposed) {
+    gemm.a_scales.layout = ScaleLayout::column_major;
+  }
   DeviceMatrix whole_e = matrices_of(problem, problem.stored_shape(0)).e;
   whole_e.data = start_of(operands.e);
   operands.unused_e = whole_e.slice_rows(gemm.max_rows - problem.unused_rows, problem.unused_rows);

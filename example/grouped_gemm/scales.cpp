@@ -12,10 +12,8 @@ namespace cohort::example {
 std::string describe(const ScaleFormat& format) {
   constexpr std::array groupings{"per_32",  "per_64",    "per_128",
                                  "per_row", "per_block", "per_matrix"};
-  constexpr std::array layouts{"row_major", "transposed", "padded_columns", "mx_shuffled",
-                               "mx_n32k4"};
   return support::text(groupings.at(static_cast<std::size_t>(format.grouping)), ',',
-                       layouts.at(static_cast<std::size_t>(format.layout)));
+                       detail::layout_name(format.layout));
 }
 
 quant::reference::ScalePlacement GroupScales::placement() const {

@@ -31,7 +31,8 @@ double Problem::traffic() const {
 
 std::string Problem::describe() const {
   constexpr const char* groups[] = {"32", "64", "128", "row", "block"};
-  constexpr const char* layouts[] = {"row", "transposed", "padded", "mx_shuffled", "mx_n32k4"};
+  constexpr const char* layouts[] = {"row",      "transposed",        "padded", "mx_shuffled",
+                                     "mx_n32k4", "aiter_mx_shuffled", "column"};
   constexpr const char* roundings[] = {"down", "up", "even", "ceil"};
   std::string line =
       support::text("-rows=", rows, " -cols=", cols, " -prec=", name(type), " -out=", name(code),

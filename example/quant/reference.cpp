@@ -126,7 +126,11 @@ std::uint32_t scale_for(const Problem& problem, double amax) {
   const double top = largest_code(problem);
   if (problem.amax_bound && amax > *problem.amax_bound) amax = *problem.amax_bound;
   amax = std::max<double>(amax, problem.recipe.amax_floor);
-  if (std::isinf(amax)) amax = top * std::exp2(127 - std::logb(top));
+  if (std::isinf(amax)) {
+    const double exponent = 128 - std::logb(top);
+    return is_fp32 ? std::bit_cast<std::uint32_t>(static_cast<float>(std::exp2(exponent)))
+                   : static_cast<std::uint32_t>(exponent + 127);
+  }
 
   const double quotient = fl(problem.recipe.divide ? amax / top : amax * fl(1 / top));
   if (is_fp32) return std::bit_cast<std::uint32_t>(static_cast<float>(quotient));
@@ -162,7 +166,7 @@ ScalePlacement::ScalePlacement(const Problem& problem) : layout_(problem.layout)
   padded_rows_ = rows_ = bands(problem.rows);
   padded_cols_ = cols_ = up(problem.cols, group_cols_) / group_cols_;
   if (layout_ == ScaleLayout::padded_columns) padded_rows_ = up(rows_, 4);
-  if (layout_ == ScaleLayout::mx_shuffled) {
+  if (layout_ == ScaleLayout::mx_shuffled || layout_ == ScaleLayout::aiter_mx_shuffled) {
     padded_rows_ = up(rows_, 256);
     padded_cols_ = up(cols_, 8);
   }
@@ -183,13 +187,31 @@ std::int64_t ScalePlacement::offset(std::int64_t r, std::int64_t j, std::int64_t
     case ScaleLayout::transposed:
       return j * bands(live_rows) + r;
     case ScaleLayout::padded_columns:
+    case ScaleLayout::column_major:
       return j * padded_rows_ + r;
     case ScaleLayout::mx_shuffled:
+    case ScaleLayout::aiter_mx_shuffled:
       return r / 32 * 32 * padded_cols_ + j / 8 * 256 + j % 4 * 64 + r % 16 * 4 + j / 4 % 2 * 2 +
              r / 16 % 2;
     default:
       return r / 32 * 32 * padded_cols_ + j / 4 * 128 + r % 32 * 4 + j % 4;
   }
+}
+
+std::int64_t ScalePlacement::padded_rows(std::int64_t expert, std::int64_t experts) const {
+  if (layout_ != ScaleLayout::aiter_mx_shuffled) return padded_rows_;
+  return expert + 1 < experts ? rows_ : up(experts * rows_, 256) - expert * rows_;
+}
+
+std::int64_t ScalePlacement::size(std::int64_t experts) const {
+  if (layout_ != ScaleLayout::aiter_mx_shuffled) return experts * size();
+  return up(experts * rows_, 256) * padded_cols_;
+}
+
+std::int64_t ScalePlacement::offset(std::int64_t expert, std::int64_t r, std::int64_t j,
+                                    std::int64_t live_rows) const {
+  if (layout_ == ScaleLayout::aiter_mx_shuffled) return offset(expert * rows_ + r, j, live_rows);
+  return expert * size() + offset(r, j, live_rows);
 }
 
 }  // namespace cohort::quant::reference

@@ -43,6 +43,12 @@ class ScalePlacement {
   [[nodiscard]] std::int64_t size() const { return padded_rows_ * padded_cols_; }
   [[nodiscard]] std::int64_t offset(std::int64_t r, std::int64_t j, std::int64_t live_rows) const;
 
+  /// The same three for a stack.
+  [[nodiscard]] std::int64_t padded_rows(std::int64_t expert, std::int64_t experts) const;
+  [[nodiscard]] std::int64_t size(std::int64_t experts) const;
+  [[nodiscard]] std::int64_t offset(std::int64_t expert, std::int64_t r, std::int64_t j,
+                                    std::int64_t live_rows) const;
+
  private:
   ScaleLayout layout_;
   std::int64_t band_rows_ = 1;

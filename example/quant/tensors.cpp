@@ -128,7 +128,7 @@ Tensors::Tensors(const Problem& problem, Placements placements)
   }
   x_ = DeviceBuffer(x_rows(problem).span(), placements.x);
   q_ = DeviceBuffer(q_rows(problem).span(), placements.q);
-  scales_ = DeviceBuffer(problem.experts * placement_.size() * problem.scale_bytes(),
+  scales_ = DeviceBuffer(placement_.size(problem.experts) * problem.scale_bytes(),
                          {.guarded = placements.q.guarded});
   if (!problem.live_counts.empty()) live_counts_ = DeviceBuffer(problem.live_counts);
   if (problem.amax_bound) amax_bound_ = DeviceBuffer(std::vector{*problem.amax_bound});
@@ -191,7 +191,7 @@ std::vector<std::uint32_t> Tensors::scales() const {
 
 std::int64_t Tensors::scale_index(std::int64_t expert, std::int64_t band,
                                   std::int64_t group) const {
-  return (expert * placement_.size()) + placement_.offset(band, group, problem_.live_rows(expert));
+  return placement_.offset(expert, band, group, problem_.live_rows(expert));
 }
 
 std::string Tensors::check(std::int64_t budget) const {
@@ -211,7 +211,7 @@ std::string Tensors::check_padding(std::vector<std::uint32_t> stored) const {
   const std::uint32_t poison = is_fp32 ? 0xffffffffU : 0xffU;
   for (std::int64_t expert = 0; expert < problem_.experts; ++expert) {
     const std::int64_t live = placement_.bands(problem_.live_rows(expert));
-    for (std::int64_t r = 0; r < placement_.padded_rows(); ++r) {
+    for (std::int64_t r = 0; r < placement_.padded_rows(expert, problem_.experts); ++r) {
       for (std::int64_t j = 0; j < placement_.padded_cols(); ++j) {
         const bool is_padding = r >= placement_.rows() || j >= placement_.cols();
         if (!is_padding && r >= live) continue;

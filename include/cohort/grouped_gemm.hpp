@@ -36,7 +36,7 @@ std::size_t workspace_bytes(const Gemm& gemm) {
 }
 
 /// Enqueues E = epilogue(A x B). The epilogue is a device functor float(float, GemmPosition), which
-/// sees each finished fp32 sum once, before it is rounded.
+/// sees each finished fp32 sum once, before it is rounded; under Gated, each gated value.
 template <detail::GemmForm Gemm, class Epilogue = PassThrough>
 Status run(const Gemm& gemm, Workspace workspace, Stream stream = {},
            const Epilogue& epilogue = {}) {

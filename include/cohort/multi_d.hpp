@@ -32,6 +32,8 @@ class MultiD {
   }
 
  private:
+  friend auto d_views(const MultiD& epilogue) { return epilogue.inputs_.views(); }
+
   Function function_{};
   detail::DInputs<std::index_sequence_for<Ds...>, Ds...> inputs_{};
 };

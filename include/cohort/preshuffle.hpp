@@ -24,8 +24,9 @@ Status run(const Preshuffle<T>& args, Stream stream = {}) {
 }
 
 template <class Ocp, class Scale>
-Status run(const ConvertToFnuz<Ocp, Scale>& args, Stream stream = {}) {
+Status run(const ConvertToFnuz<Ocp, Scale>& given, Stream stream = {}) {
   using Kernel = detail::FnuzKernel<Ocp, Scale>;
+  ConvertToFnuz<Ocp, Scale> args = given;
   Device device{};
   COHORT_DETAIL_TRY(detail::check_conversion(args));
   COHORT_DETAIL_TRY(current_device(device));

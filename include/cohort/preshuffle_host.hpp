@@ -34,7 +34,7 @@ Status run_on_host(const Preshuffle<T>& args) {
 }
 
 template <class Ocp, class Scale>
-Status run_on_host(const ConvertToFnuz<Ocp, Scale>& args) {
+Status run_on_host(ConvertToFnuz<Ocp, Scale> args) {
   COHORT_DETAIL_TRY(detail::check_conversion(args));
   for (std::int64_t i = 0; i < args.code_count; ++i) {
     args.fnuz_codes[i].bits = static_cast<std::uint8_t>(

@@ -16,17 +16,24 @@ std::size_t workspace_bytes(const Route<Id>& args) {
 }
 
 template <class Id>
-Status run(const Route<Id>& args, Workspace workspace, Stream stream = {}) {
+Status run(const Route<Id>& given, Workspace workspace, Stream stream = {}) {
+  Route<Id> args = given;
+  if (args.row_ends == nullptr) {
+    detail::default_to_empty(args.slot_rows, args.tokens, args.top_k, args.experts);
+  }
   Device device{};
   COHORT_DETAIL_TRY(detail::check_route(args));
   const detail::RouteLaunch launch(args);
   COHORT_DETAIL_TRY(launch.layout().check(workspace));
+  COHORT_DETAIL_TRY(detail::check_overlap(args, launch.layout().footprint(workspace)));
   COHORT_DETAIL_TRY(current_device(device));
   return launch.enqueue(workspace, stream);
 }
 
 template <class In, class Out>
-Status run(const Combine<In, Out>& args, Stream stream = {}) {
+Status run(const Combine<In, Out>& given, Stream stream = {}) {
+  Combine<In, Out> args = given;
+  detail::default_to_empty(args.y, args.tokens, args.top_k, args.max_rows, args.n);
   Device device{};
   COHORT_DETAIL_TRY(detail::check_combine(args));
   COHORT_DETAIL_TRY(current_device(device));

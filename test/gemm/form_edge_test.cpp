@@ -1,9 +1,7 @@
-// Empty groups, bad sizes on the device and bad arguments, in the masked, ragged-K and device
-// forms.
+// Empty groups, bad sizes on the device and bad arguments, in the masked and ragged-K forms.
 #include <cmath>
 #include <limits>
 
-#include "support/error.hpp"
 #include "test/gemm/refusal.hpp"
 #include "test/support/emulator_settings.hpp"
 
@@ -79,52 +77,6 @@ TEST_F(GemmFormEdge, ExpectedRowsIsOnlyAHint) {
   }
 }
 
-TEST_F(GemmFormEdge, ADeviceListSkipsAndReportsBadGroups) {
-  using Group = GemmGroup<void>;
-  const std::vector<std::function<void(Group&)>> faults{
-      [](Group& g) { g.m = -1; },
-      [](Group& g) { ++g.m; },
-      [](Group& g) { g.n += std::int64_t{1} << 32; },
-      [](Group& g) { g.k += 8; },
-      [](Group& g) { g.a = nullptr; },
-      [](Group& g) { g.e = nullptr; },
-      [](Group& g) { move_by_one_byte(g.b); },
-      [](Group& g) { g.a_stride = g.k - 8; },
-      [](Group& g) { g.b_stride = -g.k; },
-      [](Group& g) { g.e_stride = std::numeric_limits<std::int64_t>::max(); }};
-  for (const int kbatch : {1, 2}) {
-    GemmTrial trial({.mode = GemmMode::device_list,
-                     .groups = std::vector<GroupShape>((2 * faults.size()) + 1, {9, 24, 136}),
-                     .kbatch = kbatch});
-    auto groups = trial.operands.group_table.download<Group>();
-    std::vector<std::int32_t> expected(groups.size());
-    for (std::size_t i = 0; i < faults.size(); ++i) {
-      const std::size_t bad = (2 * i) + 1;
-      faults[i](groups[bad]);
-      expected[bad] = 1;
-      // What is no longer a result must stay poison.
-      trial.operands.e.groups[bad].rows = 0;
-    }
-    trial.operands.group_table.upload(groups);
-    support::check(trial.enqueue());
-    EXPECT_EQ(trial.operands.skipped.download<std::int32_t>(), expected);
-    trial.operands.skipped.fill(0);
-    EXPECT_TRUE(trial.is_right());
-
-    trial.device_list().skipped = nullptr;
-    trial.operands.e.buffer.poison();
-    EXPECT_TRUE(trial.runs_right());
-  }
-}
-
-TEST_F(GemmFormEdge, ADeviceListMayMixAlignedAndUnalignedGroups) {
-  for (const int kbatch : {1, 3}) {
-    EXPECT_TRUE(runs_right({.mode = GemmMode::device_list,
-                            .groups = {{70, 24, 200}, {9, 21, 131}, {5, 8, 0}, {3, 136, 8}},
-                            .kbatch = kbatch}));
-  }
-}
-
 // The sixth line starts past 2^31 elements and 2^32 bytes.
 TEST_F(GemmFormEdge, OffsetsDoNotOverflow32Bits) {
   constexpr std::int64_t wide = std::int64_t{1} << 29;
@@ -187,16 +139,41 @@ TEST_F(GemmFormEdge, RefusesBadRaggedKArguments) {
        {"e_layout = 2", "must", [](Gemm& g) { g.e_layout = Layout::preshuffled; }}});
 }
 
-TEST_F(GemmFormEdge, RefusesBadDeviceListArguments) {
-  using List = example::DeviceListArguments;
-  expect_refused<List>(
-      {.mode = GemmMode::device_list, .groups = {{10, 24, 136}, {3, 8, 8}}, .kbatch = 2},
-      {{"count = -2", "must be from 0", [](List& l) { l.count = -2; }},
-       {"max_m = -1", "must be from 0", [](List& l) { l.max_m = -1; }},
-       {"max_k = 2147483648", "must be from 0", [](List& l) { l.max_k = std::int64_t{1} << 31; }},
-       {"groups = null", "device memory", [](List& l) { l.groups = nullptr; }},
-       {"groups = ", "multiple of 8", [](List& l) { move_by_one_byte(l.groups); }},
-       {"skipped = ", "multiple of 4", [](List& l) { move_by_one_byte(l.skipped); }}});
+TEST_F(GemmFormEdge, RefusesSizesThatWereLeftOut) {
+  const std::vector<GroupShape> groups = groups_of({10, 20}, {.n = 24, .k = 136});
+  const std::string rule = "must be given";
+  using Ragged = example::RaggedArguments;
+  expect_refused<Ragged>({.mode = GemmMode::ragged_m, .groups = groups},
+                         {{"groups = unset", rule, leave_out(&Ragged::groups)},
+                          {"max_rows = unset", rule, leave_out(&Ragged::max_rows)},
+                          {"n = unset", rule, leave_out(&Ragged::n)},
+                          {"k = unset", rule, leave_out(&Ragged::k)}});
+  using Masked = example::MaskedArguments;
+  expect_refused<Masked>({.mode = GemmMode::masked, .groups = groups},
+                         {{"groups = unset", rule, leave_out(&Masked::groups)},
+                          {"max_rows = unset", rule, leave_out(&Masked::max_rows)},
+                          {"n = unset", rule, leave_out(&Masked::n)},
+                          {"k = unset", rule, leave_out(&Masked::k)}});
+  using RaggedK = example::RaggedKArguments;
+  expect_refused<RaggedK>(weight_gradient({10, 20}),
+                          {{"groups = unset", rule, leave_out(&RaggedK::groups)},
+                           {"m = unset", rule, leave_out(&RaggedK::m)},
+                           {"n = unset", rule, leave_out(&RaggedK::n)},
+                           {"max_depth = unset", rule, leave_out(&RaggedK::max_depth)}});
+  using List = example::ListArguments;
+  using Group = GemmGroup<void>;
+  const auto in_second = [](std::int64_t Group::* size) {
+    return [=](List& list) { leave_out(size)(list.groups[1]); };
+  };
+  expect_refused<List>({.groups = groups}, {{"groups[1].m = unset", rule, in_second(&Group::m)},
+                                            {"groups[1].n = unset", rule, in_second(&Group::n)},
+                                            {"groups[1].k = unset", rule, in_second(&Group::k)}});
+}
+
+TEST_F(GemmFormEdge, AGroupOfDefaultsIsEmpty) {
+  GemmTrial trial({.groups = {{10, 24, 136}, {}}});
+  trial.list().groups[1] = {};
+  EXPECT_TRUE(trial.runs_right());
 }
 
 }  // namespace

@@ -1,4 +1,6 @@
 // A GEMM reads what Quantize and Preshuffle write, as it is.
+#include <gmock/gmock.h>
+
 #include <cmath>
 
 #include "cohort/preshuffle_host.hpp"
@@ -83,17 +85,76 @@ TEST_F(GemmInterchange, QuantizeFeedsAGemm) {
   for (const GemmMode mode : {GemmMode::ragged_m, GemmMode::masked}) {
     expect_product_of_quantized_values(example::native_kind({}, ElementType::f16), mode,
                                        {Grouping::per_row}, {Grouping::per_row}, fp8_error);
-    for (const ScaleLayout layout :
-         {ScaleLayout::row_major, ScaleLayout::transposed, ScaleLayout::padded_columns}) {
+    for (const ScaleLayout layout : {ScaleLayout::row_major, ScaleLayout::transposed,
+                                     ScaleLayout::padded_columns, ScaleLayout::column_major}) {
       expect_product_of_quantized_values(block_fp8_kind(), mode, {Grouping::per_128, layout},
                                          {Grouping::per_block}, fp8_error);
     }
-    for (const ScaleLayout layout :
-         {ScaleLayout::row_major, ScaleLayout::mx_shuffled, ScaleLayout::mx_n32k4}) {
+    for (const ScaleLayout layout : {ScaleLayout::row_major, ScaleLayout::mx_shuffled,
+                                     ScaleLayout::mx_n32k4, ScaleLayout::aiter_mx_shuffled}) {
       expect_product_of_quantized_values(mx, mode, {Grouping::per_32, layout},
                                          {Grouping::per_32, layout}, fp4_error);
     }
   }
+}
+
+TEST_F(GemmInterchange, ScalesOfLiveRowsAreReadRightOrRefused) {
+  for (const ScaleLayout layout : {ScaleLayout::transposed, ScaleLayout::column_major}) {
+    GemmTrial trial({.mode = GemmMode::ragged_m,
+                     .kind = block_fp8_kind(),
+                     .groups = groups_of({100}, {.n = 24, .k = 384}),
+                     .unused_rows = 28,
+                     .a_scales = ScaleFormat{Grouping::per_128, layout}});
+    trial.operands.a_scales.poison();
+    quantize_into(trial.operands.a_inputs[0], {.rows = 128}, trial.ragged().row_ends, trial.stream);
+    trial.ragged().a_scales.layout = layout;
+    if (layout == ScaleLayout::column_major) {
+      EXPECT_TRUE(trial.runs_right());
+      EXPECT_TRUE(std::isfinite(trial.operands.e.groups[0].download().back()));
+    } else {
+      EXPECT_THAT(trial.enqueue().message(), testing::StartsWith("a_scales.layout = transposed"));
+      EXPECT_TRUE(trial.wrote_nothing());
+    }
+  }
+}
+
+TEST_F(GemmInterchange, EMustNotOverlapTheLastScaleOfEitherOperand) {
+  GemmTrial trial(with_usual_scales({.mode = GemmMode::masked,
+                                     .kind = block_fp8_kind(),
+                                     .groups = groups_of({1, 1}, {.n = 1, .k = 384})}));
+  for (const auto* scales : {&trial.operands.a_scales, &trial.operands.b_scales}) {
+    trial.masked().e = scales->data() + scales->bytes() - 2;
+    EXPECT_THAT(trial.enqueue().message(), testing::HasSubstr("_scales.data = "));
+  }
+}
+
+/// The scales of three experts of 2880 rows, written here by the formula of the stored format.
+void expect_stored_stack_right(ScaleLayout layout, std::int64_t expert_rows, std::size_t bytes) {
+  constexpr std::int64_t n = 2880;
+  const ScaleFormat by_rows{Grouping::per_32};
+  GemmTrial trial(
+      {.mode = GemmMode::ragged_m,
+       .kind = example::native_kind({CodeType::fp8, CodeType::fp4, Scaling::mx}, ElementType::f16),
+       .groups = groups_of({1, 2, 1}, {.n = n, .k = 64}),
+       .a_scales = by_rows,
+       .b_scales = by_rows});
+  const auto plain = trial.operands.b_scales.download<std::uint8_t>();
+  std::vector<std::uint8_t> stack(bytes, support::poison_byte);
+  for (std::int64_t i = 0; i < std::ssize(plain); ++i) {
+    const std::int64_t r = (i / 2 / n * expert_rows) + (i / 2 % n);
+    stack.at((r / 32 * 256) + (i % 2 * 64) + (r % 16 * 4) + (r / 16 % 2)) = plain[i];
+  }
+  const support::DeviceBuffer stored(stack, {.guarded = false});
+  trial.ragged().b_scales = {stored.data<float>(), Grouping::per_32, layout};
+  EXPECT_TRUE(trial.runs_right());
+}
+
+TEST_F(GemmInterchange, ReadsAStackThatPadsEachExpert) {
+  expect_stored_stack_right(ScaleLayout::mx_shuffled, 3072, 3 * 3072 * 8);
+}
+
+TEST_F(GemmInterchange, ReadsAitersStackThatIsPaddedOnce) {
+  expect_stored_stack_right(ScaleLayout::aiter_mx_shuffled, 2880, 8704 * 8);
 }
 
 template <class T>

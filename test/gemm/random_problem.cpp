@@ -53,20 +53,21 @@ void draw_groups(GemmProblem& problem, Alignment alignment, support::Random& ran
 std::vector<std::optional<ScaleFormat>> scale_formats_of(const GemmKind& kind) {
   std::vector<std::optional<ScaleFormat>> formats{std::nullopt};
   if (!kind.codes) return formats;
-  const auto add = [&](Grouping grouping, ScaleLayout last) {
-    for (int layout = 0; layout <= static_cast<int>(last); ++layout) {
-      formats.emplace_back(ScaleFormat{grouping, static_cast<ScaleLayout>(layout)});
-    }
+  using enum ScaleLayout;
+  const auto add = [&](Grouping grouping, std::initializer_list<ScaleLayout> layouts) {
+    for (const ScaleLayout layout : layouts) formats.emplace_back(ScaleFormat{grouping, layout});
   };
+  const auto plain = {row_major, transposed, padded_columns, column_major};
   if (kind.is_mx()) {
-    add(Grouping::per_32, ScaleLayout::mx_n32k4);
+    add(Grouping::per_32, plain);
+    add(Grouping::per_32, {mx_shuffled, mx_n32k4, aiter_mx_shuffled});
     return formats;
   }
-  add(Grouping::per_matrix, ScaleLayout::row_major);
-  add(Grouping::per_row, ScaleLayout::padded_columns);
+  add(Grouping::per_matrix, {row_major});
+  add(Grouping::per_row, plain);
   if (kind.codes->scaling == Scaling::block) {
-    add(Grouping::per_block, ScaleLayout::padded_columns);
-    add(Grouping::per_128, ScaleLayout::padded_columns);
+    add(Grouping::per_block, plain);
+    add(Grouping::per_128, plain);
   }
   return formats;
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "test/gemm/harness.hpp"
+#include "test/support/leave_out.hpp"
 
 namespace cohort::test {
 

@@ -6,7 +6,7 @@ cohort_add_test(moe_test
 target_link_libraries(moe_test PRIVATE cohort_moe_test_instances)
 
 cohort_add_test(moe_gemm_test gathered_test.cpp gated_test.cpp gated_quantized_test.cpp
-  layer_test.cpp gemm_trial.cpp gemm_instances.hip)
+  layer_test.cpp gemm_trial.cpp gemm_instances.hip gated_epilogue_test.hip)
 target_link_libraries(moe_gemm_test
   PRIVATE cohort_moe_test_instances cohort_moe_library cohort_quant_library)
 

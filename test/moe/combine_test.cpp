@@ -161,6 +161,15 @@ TEST_F(Combining, RefusesBeforeItWrites) {
   expect_refusal(valid, "tokens = -1", [](auto& args) { args.tokens = -1; });
   expect_refusal(valid, "max_rows = -1", [](auto& args) { args.max_rows = -1; });
   expect_refusal(valid, "n = -1", [](auto& args) { args.n = -1; });
+  expect_refusal(valid, "tokens = unset", leave_out(&Combine<bf16>::tokens));
+  expect_refusal(valid, "top_k = unset", leave_out(&Combine<bf16>::top_k));
+  expect_refusal(valid, "max_rows = unset", leave_out(&Combine<bf16>::max_rows));
+  expect_refusal(valid, "n = unset", leave_out(&Combine<bf16>::n));
+  expect_refusal(valid, "must not overlap e", [](auto& args) { args.e = args.y + 47; });
+  expect_refusal(valid, "must not overlap slot_rows",
+                 [](auto& args) { args.slot_rows = reinterpret_cast<std::int32_t*>(args.y); });
+  expect_refusal(valid, "must not overlap weights",
+                 [](auto& args) { args.weights = reinterpret_cast<float*>(args.y); });
   expect_refusal(valid, "e = null", [](auto& args) { args.e = nullptr; });
   expect_refusal(valid, "y = null", [](auto& args) { args.y = nullptr; });
   expect_refusal(valid, "slot_rows = null", [](auto& args) { args.slot_rows = nullptr; });

@@ -128,7 +128,8 @@ TEST_F(GatedQuantizedGemm, EqualsTheSeparateSteps) {
   for (int turn = 0; turn < 30; ++turn) {
     const bool is_masked = turn % 2 == 1;
     Format format{.grouping = static_cast<Grouping>(turn % 3),
-                  .layout = random.pick({ScaleLayout::row_major, ScaleLayout::padded_columns}),
+                  .layout = random.pick({ScaleLayout::row_major, ScaleLayout::column_major,
+                                         ScaleLayout::padded_columns}),
                   .q = {random.pick({0, 0, 1}), random.pick({0, 0, 3, 16})}};
     if (turn >= 12) {
       format.recipe = {.rounding = is_masked ? static_cast<ScaleRounding>(random.between(0, 3))
@@ -177,6 +178,19 @@ TEST_F(GatedQuantizedGemm, RefusesBeforeItWrites) {
                    [](auto& args) { args.scales.grouping = Grouping::per_row; });
     expect_refusal(valid, "scales.layout",
                    [](auto& args) { args.scales.layout = ScaleLayout::transposed; });
+    expect_refusal(valid, "must not overlap a = ", [](auto& args) {
+      args.q = const_cast<Fp8*>(args.gemm.gemm.a);
+    });
+    expect_refusal(valid, "must not overlap scales.data",
+                   [](auto& args) { args.scales.data = reinterpret_cast<float*>(args.q); });
+    expect_refusal(valid, "must not overlap a_scales.data", [](auto& args) {
+      args.scales.data = const_cast<float*>(args.gemm.gemm.a_scales.data);
+    });
+    expect_refusal(valid, "a_scales.layout = transposed", [](auto& args) {
+      args.gemm.gemm.a_scales.layout = ScaleLayout::transposed;
+      args.gemm.gemm.k = 256;
+      args.gemm.gemm.a_stride = args.gemm.gemm.b_stride = 0;
+    });
     expect_refusal(valid, "recipe.truncate", [](auto& args) { args.recipe.truncate = true; });
     expect_refusal(valid, "a_rows = null", [](auto& args) { args.gemm.a_rows = nullptr; });
   });

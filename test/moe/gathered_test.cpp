@@ -80,6 +80,10 @@ TEST_F(GatheredGemm, RefusesBeforeItWrites) {
   const auto valid = trial.gathered<ShuffledGemm>();
   expect_refusal(valid, "a_rows = null", [](auto& args) { args.a_rows = nullptr; });
   expect_refusal(valid, "source_rows = -1", [](auto& args) { args.source_rows = -1; });
+  expect_refusal(valid, "source_rows = unset", leave_out(&Gathered<ShuffledGemm>::source_rows));
+  expect_refusal(valid, "must not overlap a_rows", [](auto& args) {
+    args.a_rows = reinterpret_cast<const std::int32_t*>(args.gemm.e);
+  });
   expect_refusal(valid, "a = null", [](auto& args) { args.gemm.a = nullptr; });
   expect_refusal(valid, "a_stride = 31", [](auto& args) { args.gemm.a_stride = 31; });
   expect_refusal(valid, "b_stride = 32", [](auto& args) { args.gemm.b_stride = 32; });

@@ -36,7 +36,9 @@ ExpertProblem randomized(ExpertProblem problem, support::Random& random) {
   problem.a_grouping =
       random.pick({Grouping::per_128, Grouping::per_128, Grouping::per_row, Grouping::per_block});
   problem.a_layout =
-      random.pick({ScaleLayout::row_major, ScaleLayout::transposed, ScaleLayout::padded_columns});
+      random.pick({ScaleLayout::row_major,
+                   problem.is_masked ? ScaleLayout::transposed : ScaleLayout::column_major,
+                   ScaleLayout::padded_columns});
   problem.b_grouping =
       random.pick({Grouping::per_block, Grouping::per_block, Grouping::per_128, Grouping::per_row});
   const bool is_aligned = !random.one_in(3);

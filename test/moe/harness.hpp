@@ -9,6 +9,7 @@
 #include "support/device_buffer.hpp"
 #include "support/error.hpp"
 #include "test/support/device_test.hpp"
+#include "test/support/leave_out.hpp"
 
 namespace cohort::test {
 

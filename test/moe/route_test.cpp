@@ -141,6 +141,15 @@ TEST_F(Routing, RefusesBeforeItWrites) {
   expect_refusal(valid, "top_k = -2", [](auto& args) { args.top_k = -2; });
   expect_refusal(valid, "experts = -3", [](auto& args) { args.experts = -3; });
   expect_refusal(valid, "tokens x top_k = 2147483648", [](auto& args) { args.tokens = 1 << 30; });
+  expect_refusal(valid, "tokens = unset", leave_out(&Route<>::tokens));
+  expect_refusal(valid, "top_k = unset", leave_out(&Route<>::top_k));
+  expect_refusal(valid, "experts = unset", leave_out(&Route<>::experts));
+  expect_refusal(valid, "must not overlap expert_ids",
+                 [](auto& args) { args.expert_ids = args.slot_rows; });
+  expect_refusal(valid, "must not overlap a_rows",
+                 [](auto& args) { args.row_ends = args.a_rows + 3999; });
+  EXPECT_THAT(moe::Instance<Route<>>::enqueue(valid, trial.a_rows.workspace(), {}).message(),
+              testing::HasSubstr("must not overlap workspace.data"));
   expect_refusal(valid, "expert_ids = null", [](auto& args) { args.expert_ids = nullptr; });
   expect_refusal(valid, "row_ends = null", [](auto& args) { args.row_ends = nullptr; });
   expect_refusal(valid, "a_rows = null", [](auto& args) { args.a_rows = nullptr; });

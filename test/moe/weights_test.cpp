@@ -114,6 +114,8 @@ TEST_F(Weights, PreshuffleRefusesBeforeItWrites) {
   expect_refusal(valid, "stride = 15", [](auto& args) { args.stride = 15; });
   expect_refusal(valid, "group_stride = -2", [](auto& args) { args.group_stride = -2; });
   expect_refusal(valid, "must not overlap", [](auto& args) { --args.shuffled; });
+  expect_refusal(valid, "n = unset", leave_out(&Preshuffle<bf16>::n));
+  expect_refusal(valid, "k = unset", leave_out(&Preshuffle<bf16>::k));
   expect_refusal(valid, "groups x n x k", [](auto& args) { args.n = args.k = 1 << 30; });
   expect_refusal(Preshuffle<fp4x2>{.n = 1}, "k = 3", [](auto& args) { args.k = 3; });
   EXPECT_TRUE(support::is_poison(memory.download()));
@@ -166,6 +168,13 @@ TEST_F(Weights, FnuzRefusesBeforeItWrites) {
   expect_refusal(valid, "fnuz_codes = null", [](auto& args) { args.fnuz_codes = nullptr; });
   expect_refusal(valid, "must equal codes", [](auto& args) { args.fnuz_codes += 31; });
   expect_refusal(valid, "scales = null", [](auto& args) { args.scale_count = 1; });
+  expect_refusal(valid, "code_count = unset", leave_out(&ConvertToFnuz<fp8_e4m3>::code_count));
+  expect_refusal(valid, "scale_count = unset",
+                 [&](auto& args) { args.scales = args.fnuz_scales = codes.data<float>() + 8; });
+  expect_refusal(valid, "must not overlap fnuz_scales", [&](auto& args) {
+    args.scales = args.fnuz_scales = codes.data<float>() + 7;
+    args.scale_count = 1;
+  });
   EXPECT_TRUE(support::is_poison(codes.download()));
   must_run(valid);
 }

@@ -52,6 +52,48 @@ TEST_F(Arguments, Pointers) {
   EXPECT_REFUSAL("multiple of 4", at.scales = static_cast<std::byte*>(at.scales) + 2);
 }
 
+TEST_F(Arguments, SizesLeftOut) {
+  const Quantize<bf16, fp8_e4m3> defaults;
+  EXPECT_REFUSAL("rows = unset", p.rows = defaults.rows);
+  EXPECT_REFUSAL("cols = unset", p.cols = defaults.cols);
+  const Dequantize<bf16, fp8_e4m3> inverse;
+  const Tensors tensors({.rows = 4, .cols = 256});
+  EXPECT_THAT(dequantize({.rows = inverse.rows, .cols = 256}, tensors.pointers()).message(),
+              HasSubstr("rows = unset"));
+  EXPECT_THAT(dequantize({.rows = 4, .cols = inverse.cols}, tensors.pointers()).message(),
+              HasSubstr("cols = unset"));
+}
+
+TEST_F(Arguments, Overlap) {
+  const auto after = [](void* data, int bytes) { return static_cast<std::byte*>(data) + bytes; };
+  EXPECT_REFUSAL("must not overlap x = ", at.q = at.values);
+  EXPECT_REFUSAL("must not overlap x = ", at.scales = after(at.values, 2044));
+  EXPECT_REFUSAL("must not overlap scales.data = ", at.scales = after(at.q, 1020));
+  EXPECT_REFUSAL("must not overlap live_rows.counts = ",
+                 at.live_counts = static_cast<std::int32_t*>(at.q));
+  EXPECT_REFUSAL("must not overlap recipe.amax_bound = ",
+                 at.amax_bound = static_cast<float*>(at.scales) + 7);
+
+  const Tensors tensors({.rows = 4, .cols = 256});
+  Pointers in_place = tensors.pointers();
+  in_place.q = in_place.values;
+  EXPECT_THAT(dequantize(tensors.problem(), in_place).message(), HasSubstr("must not overlap q"));
+}
+
+TEST_F(Arguments, CodesMayLieInTheGapsOfX) {
+  const Tensors apart = expect_right({.rows = 4, .cols = 128, .x_stride = 192});
+  Problem problem = apart.problem();
+  problem.rows = 3;
+  problem.q_stride = 384;
+  Pointers pointers = apart.pointers();
+  auto* const gap = static_cast<std::byte*>(pointers.values) + 256;
+  pointers.q = gap;
+  ASSERT_TRUE(quantize(problem, pointers));
+  std::vector<std::uint8_t> last_row(128);
+  support::copy_to_host(last_row.data(), gap + (2 * 384), 128);
+  EXPECT_EQ(last_row, apart.q_row(2));
+}
+
 TEST_F(Arguments, Mixes) {
   EXPECT_REFUSAL("fp4 takes e8m0 scales", p.code = CodeType::fp4);
   EXPECT_REFUSAL("int8 takes fp32 scales", p.code = CodeType::int8, p.scale = ScaleKind::e8m0);

@@ -99,8 +99,26 @@ TEST(ScaleLayouts, HaveTheirPublishedOffsets) {
   EXPECT_EQ(ScaleMap(Grouping::per_block, ScaleLayout::row_major, 129, 257).size(), 6);
 }
 
+TEST(ScaleLayouts, ColumnsOfSixRowsHaveThePitchOfEachPeer) {
+  const auto pitch = [](ScaleLayout layout, int live_rows) {
+    return ScaleMap(Grouping::per_128, layout, 6, 384).offset(0, 1, live_rows);
+  };
+  EXPECT_EQ(pitch(ScaleLayout::column_major, 5), 6);
+  EXPECT_EQ(pitch(ScaleLayout::padded_columns, 5), 8);
+  EXPECT_EQ(pitch(ScaleLayout::transposed, 5), 5);
+}
+
+TEST(ScaleLayouts, AStackIsPaddedForEachExpertOrOnce) {
+  const ScaleMap each(Grouping::per_32, ScaleLayout::mx_shuffled, 2880, 2880);
+  EXPECT_EQ(each.size(3), 3 * 3072 * 96);
+  EXPECT_EQ(each.origin(1).start, 3072 * 96);
+  const ScaleMap once(Grouping::per_32, ScaleLayout::aiter_mx_shuffled, 2880, 2880);
+  EXPECT_EQ(once.size(3), 8704 * 96);
+  EXPECT_EQ(once.origin(1).start, 2880 * 96);
+}
+
 TEST(ScaleLayouts, UseEveryPositionOnce) {
-  for (int layout = 0; layout <= static_cast<int>(ScaleLayout::mx_n32k4); ++layout) {
+  for (int layout = 0; layout <= static_cast<int>(detail::last_scale_layout); ++layout) {
     const Problem problem{.rows = 301,
                           .cols = 19 * 32 - 5,
                           .grouping = Grouping::per_32,

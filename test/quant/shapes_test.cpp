@@ -43,6 +43,30 @@ TEST_F(Shapes, EveryMixInEveryGrouping) {
   }
 }
 
+TEST_F(Shapes, AitersStackIsOneTallMatrixAndCohortsIsEachExpertAlone) {
+  for (const std::int64_t rows : {2880, 37}) {
+    Problem problem{.rows = rows,
+                    .cols = 32,
+                    .experts = 3,
+                    .code = CodeType::fp4,
+                    .scale = ScaleKind::e8m0,
+                    .grouping = per_32,
+                    .layout = aiter_mx_shuffled};
+    const std::vector<double> x = varied_values(problem, 1);
+    const Tensors aiters = expect_right(problem, x, unguarded);
+    EXPECT_EQ(aiters.check_dequantize(), "");
+    problem.layout = mx_shuffled;
+    const std::vector<std::uint32_t> cohorts = expect_right(problem, x).scales();
+
+    problem.experts = 1;
+    const std::vector<double> last(x.end() - (rows * 32), x.end());
+    EXPECT_TRUE(std::ranges::equal(std::span(cohorts).subspan(cohorts.size() / 3 * 2),
+                                   expect_right(problem, last).scales()));
+    problem.rows = 3 * rows;
+    EXPECT_TRUE(aiters.scales() == expect_right(problem, x).scales());
+  }
+}
+
 TEST_F(Shapes, TiledScalesHaveAllTheirPaddingWritten) {
   for (const ScaleLayout layout : {mx_shuffled, mx_n32k4}) {
     const Tensors tensors = expect_right({.rows = 5,
@@ -78,7 +102,7 @@ TEST_F(Shapes, WeightBlocks) {
 
 TEST_F(Shapes, LiveRowsAreClamped) {
   for (const Grouping grouping : groupings) {
-    for (const ScaleLayout layout : {row_major, transposed, padded_columns}) {
+    for (const ScaleLayout layout : {row_major, transposed, padded_columns, column_major}) {
       const Problem problem{.rows = 7,
                             .cols = 160,
                             .experts = 6,
@@ -140,12 +164,12 @@ Problem random_problem(support::Random& random) {
                   .code = code,
                   .scale = scale,
                   .grouping = groupings[random.between(0, 4)],
-                  .layout = random.pick({row_major, transposed, padded_columns}),
+                  .layout = random.pick({row_major, transposed, padded_columns, column_major}),
                   .gated_silu = random.one_in(4)};
   if (scale == ScaleKind::e8m0) {
     problem.recipe.rounding = roundings[random.between(0, 3)];
     if (problem.grouping == per_32 && !random.one_in(3)) {
-      problem.layout = random.pick({mx_shuffled, mx_n32k4});
+      problem.layout = random.pick({mx_shuffled, mx_n32k4, aiter_mx_shuffled});
     }
   }
   problem.recipe.divide = random.one_in(4);

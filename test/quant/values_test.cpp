@@ -134,18 +134,30 @@ TEST_F(Values, NanIsNeverDropped) {
   }
 }
 
-TEST_F(Values, InfinitySaturatesUnderAFiniteScale) {
-  EXPECT_EQ(one_group(with_e8m0(fp8), {infinity, -infinity, 3}), Result(246, {0x7e, 0xfe, 0}));
-  for (const ElementType type : input_types) {
-    for (const auto& [code, scale] : mixes()) {
-      const auto [stored, codes] =
-          one_group({.type = type, .code = code, .scale = scale}, {-infinity, 1});
-      const unsigned first = codes[0] % (code == fp4 ? 16 : 256);
-      EXPECT_EQ(first, reference::nearest_code(code, -1e9));
-      const double back =
-          reference::code_value(code, first) * reference::scale_value(scale, stored);
-      EXPECT_TRUE(back < -1e38 && back > -std::numeric_limits<float>::max()) << back;
+TEST_F(Values, InfinityComesBackUnderAFiniteScale) {
+  EXPECT_EQ(one_group(with_e8m0(fp8), {infinity, -infinity, 3}), Result(247, {0x7e, 0xfe, 0}));
+  const auto expect_round_trip = [](Problem problem) {
+    problem.rows = 1;
+    problem.cols = 128;
+    std::vector<double> x(128, 3);
+    x[0] = -infinity;
+    x[1] = infinity;
+    const Tensors tensors = expect_right(problem, x);
+    EXPECT_TRUE(std::isfinite(reference::scale_value(problem.scale, tensors.scales()[0])));
+    ASSERT_TRUE(dequantize(problem, tensors.pointers()));
+    std::fill(x.begin() + 2, x.end(), 0);
+    EXPECT_EQ(tensors.x_row(0), x) << problem.describe();
+  };
+  for (const auto& [code, scale] : mixes()) {
+    for (const ElementType type : input_types) {
+      for (const Grouping grouping : {Grouping::per_128, Grouping::per_row, Grouping::per_block}) {
+        expect_round_trip({.type = type, .code = code, .scale = scale, .grouping = grouping});
+      }
     }
+    expect_round_trip({.code = code, .scale = scale, .recipe = {.largest_code = 4}});
+    expect_round_trip({.code = code, .scale = scale, .recipe = {.divide = true}});
+    if (scale != ScaleKind::e8m0) continue;
+    for (const ScaleRounding rounding : roundings) expect_round_trip(with_e8m0(code, rounding));
   }
 }
 

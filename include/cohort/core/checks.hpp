@@ -5,6 +5,7 @@
 
 #include "cohort/core/math.hpp"
 #include "cohort/core/status.hpp"
+#include "cohort/core/unset.hpp"
 
 namespace cohort::detail {
 
@@ -20,8 +21,14 @@ Status check_range(std::int64_t value, std::int64_t least, std::int64_t most, co
 }
 
 template <class... Name>
+Status check_size(std::int64_t value, std::int64_t most, const Name&... name) {
+  if (value == unset) return invalid(name..., " = unset: must be given, from 0 to ", most);
+  return check_range(value, 0, most, name...);
+}
+
+template <class... Name>
 Status check_extent(std::int64_t value, const Name&... name) {
-  return check_range(value, 0, max_extent, name...);
+  return check_size(value, max_extent, name...);
 }
 
 /// For a tensor that has at least one element.

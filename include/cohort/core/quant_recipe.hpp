@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 #include <cstdint>
+#include <limits>
 #include <string_view>
 
 #include "cohort/core/checks.hpp"
@@ -47,8 +48,9 @@ struct QuantRule {
   bool truncates;
   const float* amax_bound;
   float amax_floor;
-  /// Stands in for an infinite amax.
-  float amax_cap;
+  /// The scale before rounding if amax is infinite. It becomes the least power of two whose product
+  /// with the largest code overflows, so that the infinity comes back.
+  float infinite_quotient;
   float largest;
   /// The scale before rounding is amax / divisor, or amax * reciprocal.
   float divisor;
@@ -109,12 +111,13 @@ inline QuantRule make_rule(const QuantRecipe& recipe, CodeFormat format, bool is
                  .truncates = recipe.truncate,
                  .amax_bound = recipe.amax_bound,
                  .amax_floor = std::fabs(recipe.amax_floor),
-                 .amax_cap = std::ldexp(largest, 127 - exponent),
+                 .infinite_quotient = std::ldexp(1.0F, 128 - exponent),
                  .largest = largest,
                  .divisor = largest,
                  .exponent_carry = 0x7fffffU};
   if (recipe.rounding == ScaleRounding::even) {
     rule.divisor = 1;
+    rule.infinite_quotient = std::numeric_limits<float>::infinity();
     rule.exponent_carry = 1U << (22U - mantissa_bits(format));
     rule.exponent_offset = exponent;
   } else if (recipe.rounding != ScaleRounding::up) {

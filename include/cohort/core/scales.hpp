@@ -26,8 +26,12 @@ enum class ScaleLayout : std::uint8_t {
   row_major,
   transposed,      ///< Column-major. The pitch is the number of live rows.
   padded_columns,  ///< Column-major. The pitch is the number of rows, rounded up to 4.
-  mx_shuffled,     ///< Tiles of 32 rows by 8 scales. For e8m0 and per_32.
-  mx_n32k4         ///< Tiles of 32 rows by 4 scales. For e8m0 and per_32.
+  /// Tiles of 32 rows by 8 scales, with each matrix of a stack padded. For e8m0 and per_32.
+  mx_shuffled,
+  mx_n32k4,  ///< Tiles of 32 rows by 4 scales. For e8m0 and per_32.
+  /// As mx_shuffled, but as in AITER a stack is one tall matrix, which is padded once.
+  aiter_mx_shuffled,
+  column_major  ///< The pitch is the number of rows, live or not.
 };
 
 /// Device memory that holds scales of type float or e8m0, together with how to read it.
@@ -48,6 +52,22 @@ struct Scales {
 namespace detail {
 
 inline constexpr int block_rows = 128;
+inline constexpr ScaleLayout last_scale_layout = ScaleLayout::column_major;
+
+COHORT_HOST_DEVICE constexpr bool is_mx_layout(ScaleLayout layout) {
+  return layout >= ScaleLayout::mx_shuffled && layout <= ScaleLayout::aiter_mx_shuffled;
+}
+
+COHORT_HOST_DEVICE constexpr bool is_by_columns(ScaleLayout layout) {
+  return layout != ScaleLayout::row_major && !is_mx_layout(layout);
+}
+
+inline const char* layout_name(ScaleLayout layout) {
+  constexpr const char* names[] = {"row_major",   "transposed", "padded_columns",
+                                   "mx_shuffled", "mx_n32k4",   "aiter_mx_shuffled",
+                                   "column_major"};
+  return layout <= last_scale_layout ? names[static_cast<int>(layout)] : "unknown";
+}
 
 /// The columns of a whole group, in a matrix of `cols` columns.
 COHORT_HOST_DEVICE constexpr int group_cols(Grouping grouping, int cols) {
@@ -63,9 +83,15 @@ COHORT_HOST_DEVICE constexpr int scale_rows(Grouping grouping, int rows) {
 
 }  // namespace detail
 
-/// Where the scales of one [rows, cols] matrix lie. A stack of matrices has them size() apart.
+/// Where the scales of one [rows, cols] matrix lie, alone or in a stack.
 class ScaleMap {
  public:
+  /// Scale (r, j) of a matrix in a stack lies at `start` + offset(`row` + r, j).
+  struct Origin {
+    std::int64_t start;
+    int row;
+  };
+
   ScaleMap() = default;
 
   COHORT_HOST_DEVICE constexpr ScaleMap(Grouping grouping, ScaleLayout layout, std::int64_t rows,
@@ -87,9 +113,22 @@ class ScaleMap {
   [[nodiscard]] COHORT_HOST_DEVICE constexpr int padded_rows() const { return padded_rows_; }
   [[nodiscard]] COHORT_HOST_DEVICE constexpr int padded_cols() const { return padded_cols_; }
 
-  /// The scales to allocate.
+  /// The scales to allocate for one matrix.
   [[nodiscard]] COHORT_HOST_DEVICE constexpr std::int64_t size() const {
     return std::int64_t{padded_rows_} * padded_cols_;
+  }
+
+  /// The same for a stack.
+  [[nodiscard]] COHORT_HOST_DEVICE constexpr std::int64_t size(std::int64_t matrices) const {
+    if (layout_ != ScaleLayout::aiter_mx_shuffled) return matrices * size();
+    return detail::round_up<std::int64_t>(matrices * rows_, row_multiple(layout_)) * padded_cols_;
+  }
+
+  [[nodiscard]] COHORT_HOST_DEVICE constexpr Origin origin(int matrix) const {
+    const bool shares_tiles = layout_ == ScaleLayout::aiter_mx_shuffled;
+    const std::int64_t first = std::int64_t{matrix} * (shares_tiles ? rows_ : padded_rows_);
+    const int row = shares_tiles ? static_cast<int>(first & 31) : 0;
+    return {(first - row) * padded_cols_, row};
   }
 
   /// The position of the scale in row `row` and column `col` of the matrix of scales.
@@ -100,7 +139,7 @@ class ScaleMap {
   /// The same when only the first `live_rows` rows of scales were written.
   [[nodiscard]] COHORT_HOST_DEVICE constexpr std::int64_t offset(int row, int col,
                                                                  int live_rows) const {
-    if (layout_ < ScaleLayout::mx_shuffled) {
+    if (!detail::is_mx_layout(layout_)) {
       const bool by_rows = layout_ == ScaleLayout::row_major;
       const int column_pitch = layout_ == ScaleLayout::transposed ? live_rows : padded_rows_;
       return (std::int64_t{by_rows ? row : col} * (by_rows ? cols_ : column_pitch)) +
@@ -116,14 +155,13 @@ class ScaleMap {
 
  private:
   COHORT_HOST_DEVICE static constexpr int row_multiple(ScaleLayout layout) {
-    if (layout == ScaleLayout::mx_shuffled) return 256;
-    if (layout == ScaleLayout::mx_n32k4) return 32;
+    if (detail::is_mx_layout(layout)) return layout == ScaleLayout::mx_n32k4 ? 32 : 256;
     return layout == ScaleLayout::padded_columns ? 4 : 1;
   }
 
   COHORT_HOST_DEVICE static constexpr int col_multiple(ScaleLayout layout) {
-    if (layout == ScaleLayout::mx_shuffled) return 8;
-    return layout == ScaleLayout::mx_n32k4 ? 4 : 1;
+    if (!detail::is_mx_layout(layout)) return 1;
+    return layout == ScaleLayout::mx_n32k4 ? 4 : 8;
   }
 
   Grouping grouping_ = Grouping::per_128;
@@ -152,15 +190,15 @@ inline Status check_scales(CodeFormat format, bool is_e8m0, Grouping grouping, S
   if (grouping > Grouping::per_matrix) {
     return invalid(name, ".grouping = ", static_cast<int>(grouping), ": must be a Grouping");
   }
-  if (layout > ScaleLayout::mx_n32k4) {
+  if (layout > last_scale_layout) {
     return invalid(name, ".layout = ", static_cast<int>(layout), ": must be a ScaleLayout");
   }
   if (!takes_scales(format, is_e8m0)) {
     return invalid(name, is_e8m0 ? " = e8m0: int8 takes fp32 scales"
                                  : " = fp32: fp4 takes e8m0 scales, as the MX formats define");
   }
-  if (layout >= ScaleLayout::mx_shuffled && !(is_e8m0 && grouping == Grouping::per_32)) {
-    return invalid(name, ".layout = ", layout == ScaleLayout::mx_n32k4 ? "mx_n32k4" : "mx_shuffled",
+  if (is_mx_layout(layout) && !(is_e8m0 && grouping == Grouping::per_32)) {
+    return invalid(name, ".layout = ", layout_name(layout),
                    ": the MX layouts hold e8m0 scales of groups of 32");
   }
   return {};

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "cohort/core/math.hpp"
+#include "cohort/core/overlap.hpp"
 #include "cohort/core/status.hpp"
 
 namespace cohort {
@@ -37,6 +38,11 @@ class WorkspaceLayout {
       return invalid("workspace.data = null: this problem needs ", bytes(), " bytes");
     }
     return {};
+  }
+
+  /// The part of a checked workspace that the call may write.
+  [[nodiscard]] Footprint footprint(Workspace workspace) const {
+    return {workspace.data, static_cast<std::int64_t>(bytes())};
   }
 
   template <class T>

@@ -77,11 +77,11 @@ COHORT_DEVICE float load_amax_bound(const QuantRule& rule) {
 
 COHORT_DEVICE GroupScale group_scale(const QuantRule& rule, std::uint32_t magnitude, float bound) {
   const auto amax = bit_cast<float>(magnitude);
-  float kept = greater(rule.amax_floor, lesser(amax, bound));
-  if (bit_cast<std::uint32_t>(kept) == infinity_bits) kept = rule.amax_cap;
+  const float kept = greater(rule.amax_floor, lesser(amax, bound));
   float quotient = kept * rule.reciprocal;
   if (rule.divides) [[unlikely]]
     quotient = kept / rule.divisor;
+  if (bit_cast<std::uint32_t>(kept) == infinity_bits) quotient = rule.infinite_quotient;
 
   GroupScale scale{.bits = bit_cast<std::uint32_t>(quotient)};
   if (rule.is_e8m0) {

@@ -13,30 +13,30 @@ struct AddPartials {
     Partials partials;
     TileShape shape;
     int tiles;
+    int parts;  ///< Blocks that share a tile.
   };
 
   static constexpr int threads = 256;
   static constexpr int shared_bytes = 0;
   static constexpr int run_length = 4;
 
-  /// Blocks that share a tile.
-  COHORT_HOST_DEVICE static constexpr int parts(TileShape shape) {
-    return ceil_div(shape.m * shape.n, threads * run_length);
-  }
-
   COHORT_DEVICE static void run(const Params& params) {
     const TileShape shape = params.shape;
-    const int first = ((block_index() % parts(shape) * threads) + thread_index()) * run_length;
-    const int stride = block_count() / parts(shape);
+    const int first = ((block_index() % params.parts * threads) + thread_index()) * run_length;
+    const int stride = block_count() / params.parts;
     Problem problem(params.problem, shape);
-    for (int tile = block_index() / parts(shape); tile < params.tiles && problem.find(tile);
+    for (int tile = block_index() / params.parts; tile < params.tiles && problem.find(tile);
          tile += stride) {
       const auto output = problem.output();
       const int row = first / shape.n;
       const int column = first % shape.n;
       if (row < lesser(output.rows, shape.m) && column < output.columns) {
-        store(output, output.row(row), column,
-              params.partials.template total<run_length, 4>(tile, shape, first));
+        const int pitch = problem.partial_row();
+        const FastDivisor slices = params.partials.slices;
+        const Partials of_row{problem.partial_sums(params.partials.data) +
+                                  (std::int64_t{row} * slices.divisor() * pitch),
+                              slices};
+        store(output, output.row(row), column, of_row.total<run_length, 4>(0, {1, pitch}, column));
       }
     }
   }

@@ -23,6 +23,9 @@ struct QuantizeParams {
   /// A row of x is `cols` gates followed by `cols` values to multiply by their SiLU.
   bool is_gated;
   bool has_padding;
+  /// The experts from this one on are followed by `padding_rows` rows of scales.
+  int first_padded_expert;
+  int padding_rows;
 };
 
 /// A block's expert, and its place among that expert's blocks.
@@ -54,7 +57,8 @@ struct ExpertWork {
   [[nodiscard]] COHORT_DEVICE std::int64_t scale_offset(const QuantShape& shape, int row,
                                                         int col) const {
     const ScaleMap& map = shape.scales;
-    return (expert * map.size()) + map.offset(row, col, scale_rows(map.grouping(), live_rows));
+    const ScaleMap::Origin origin = map.origin(expert);
+    return origin.start + map.offset(origin.row + row, col, scale_rows(map.grouping(), live_rows));
   }
 };
 
@@ -78,11 +82,11 @@ COHORT_DEVICE void pad_scales(const QuantizeParams<In>& p, const ExpertWork& wor
       if (col < map.padded_cols()) pad(static_cast<int>(i >> 3), col);
     }
   }
-  if (map.rows() != map.padded_rows()) {
+  if (p.padding_rows != 0 && work.expert >= p.first_padded_expert) {
     COHORT_NO_UNROLL
     for (std::int64_t i = first; i >> 8 < map.padded_cols(); i += step) {
-      const int row = map.rows() + static_cast<int>(i & 255);
-      if (row < map.padded_rows()) pad(row, static_cast<int>(i >> 8));
+      const auto row = static_cast<int>(i & 255);
+      if (row < p.padding_rows) pad(map.rows() + row, static_cast<int>(i >> 8));
     }
   }
 }

@@ -72,7 +72,6 @@ class QuantizeGroups {
   static constexpr bool awaits_earlier_kernels = true;
 
   COHORT_DEVICE static void run(const Params& p) {
-    admit_next_kernel();
     const ExpertWork work(p.shape, p.grid);
     const unsigned teams = p.grid.threads >> p.grid.team_shift;
     const auto live_groups = static_cast<unsigned>(work.live_rows * p.shape.scales.cols());

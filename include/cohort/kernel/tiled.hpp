@@ -21,7 +21,8 @@ struct Extents {
   int columns;
 };
 
-/// Where the fp32 sums of split tiles wait: one whole row-major tile for each item.
+/// Where the fp32 sums of split tiles wait: one whole row-major tile for each item, unless the
+/// Output has a `partial_slice` for them.
 struct Partials {
   float* data;
   FastDivisor slices;
@@ -125,6 +126,11 @@ struct TiledKernel {
                                   int wave) {
     if constexpr (is_gated) {
       store_tile(to.output, GatedSums<Sums, typename Output::Element>(sums), wave);
+    } else if constexpr (requires { to.output.partial_slice(0, 1); }) {
+      if (params.partials.data == nullptr) return store_tile(to.output, sums, wave);
+      const FastDivisor& slices = params.partials.slices;
+      store_vectors(to.output.partial_slice(slices.split(to.item).remainder, slices.divisor()),
+                    sums);
     } else if (always_partial || params.partials.data != nullptr) {
       float* tile = params.partials.tile(to.item, {config.tile_m, config.tile_n});
       const MatrixOutput<float> partial{tile,           config.tile_n, 1,

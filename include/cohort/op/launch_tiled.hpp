@@ -28,6 +28,13 @@ struct TileGrid {
   /// On sm_90: tiles 2 i and 2 i + 1 have the same depth and share an operand, which is loaded
   /// once.
   bool twins = false;
+  /// `tiles` is only a guess, and 0 if there is none. Blocks go on until `find` fails.
+  bool is_open_ended = false;
+  /// A block's first `find` may cost as much as this many tiles, so it takes no fewer, unless the
+  /// device would be idle.
+  int least_share = 1;
+
+  [[nodiscard]] bool is_empty() const { return tiles == 0 && !is_open_ended; }
 
   Status check() const {
     if (tiles <= max_extent / slices) return {};
@@ -50,22 +57,33 @@ template <Config config, class Problem>
 Status launch_products(const typename Problem::Params& problem, TileGrid grid, float* partials,
                        const Device& device, Stream stream) {
   const auto items = static_cast<int>(grid.tiles * grid.slices);
-  const int room = grid.persistent ? device.compute_units * config.blocks_per_unit : most_blocks;
-  const int blocks = lesser(items, grid.twins ? greater(room & ~1, 2) : room);
+  const int resident = device.compute_units * config.blocks_per_unit;
+  int room = resident;
+  if (!grid.persistent) {
+    const int rounds = greater(items / grid.least_share / resident, 1);
+    room = grid.least_share == 1 ? most_blocks : lesser(rounds * resident, most_blocks);
+  }
+  const int blocks = grid.is_open_ended && items == 0
+                         ? resident
+                         : lesser(items, grid.twins ? greater(room & ~1, 2) : room);
+  const int most_items = grid.is_open_ended ? static_cast<int>(max_extent) : items;
   using Kernel = TiledKernel<config, Problem>;
-  return launch<Kernel>({problem, {partials, FastDivisor(grid.slices)}, items}, blocks, stream,
+  return launch<Kernel>({problem, {partials, FastDivisor(grid.slices)}, most_items}, blocks, stream,
                         Kernel::shared_bytes, Kernel::threads, grid.twins);
 }
 
+/// No tile has more than `most_rows` rows.
 template <class Problem>
-Status launch_totals(const typename Problem::Params& problem, TileShape shape, TileGrid grid,
-                     float* partials, Stream stream) {
+Status launch_totals(const typename Problem::Params& problem, TileShape shape, int most_rows,
+                     TileGrid grid, float* partials, const Device& device, Stream stream) {
   using Kernel = AddPartials<Problem>;
   const auto tiles = static_cast<int>(grid.tiles);
   // Few enough blocks that stepping past the last tile stays within an int.
-  const int blocks = lesser(tiles, 1 << 12) * Kernel::parts(shape);
-  return launch<Kernel>({problem, {partials, FastDivisor(grid.slices)}, shape, tiles}, blocks,
-                        stream);
+  const int most_teams = lesser(greater(tiles / grid.least_share, device.compute_units), 1 << 12);
+  const int parts =
+      ceil_div(lesser(shape.m, most_rows) * shape.n, Kernel::threads * Kernel::run_length);
+  return launch<Kernel>({problem, {partials, FastDivisor(grid.slices)}, shape, tiles, parts},
+                        lesser(tiles, most_teams) * parts, stream);
 }
 
 }  // namespace cohort::detail

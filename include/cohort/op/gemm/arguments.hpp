@@ -7,6 +7,7 @@
 #include "cohort/core/operands.hpp"
 #include "cohort/core/quant_recipe.hpp"
 #include "cohort/core/scales.hpp"
+#include "cohort/core/unset.hpp"
 
 namespace cohort {
 
@@ -32,10 +33,10 @@ struct GroupedGemm {
   /// Device memory: the row at which each group ends, without a leading 0. An end is read as no
   /// less than those before it and no more than max_rows.
   const std::int32_t* row_ends = nullptr;
-  std::int64_t groups = 0;
-  std::int64_t max_rows = 0;
-  std::int64_t n = 0;
-  std::int64_t k = 0;
+  std::int64_t groups = detail::unset;
+  std::int64_t max_rows = detail::unset;
+  std::int64_t n = detail::unset;
+  std::int64_t k = detail::unset;
   std::int64_t a_stride = 0;
   std::int64_t b_stride = 0;
   std::int64_t e_stride = 0;
@@ -63,10 +64,10 @@ struct MaskedGemm {
   Out* e = nullptr;
   /// Device memory, one for each group. A count is read as from 0 to max_rows.
   const std::int32_t* row_counts = nullptr;
-  std::int64_t groups = 0;
-  std::int64_t max_rows = 0;
-  std::int64_t n = 0;
-  std::int64_t k = 0;
+  std::int64_t groups = detail::unset;
+  std::int64_t max_rows = detail::unset;
+  std::int64_t n = detail::unset;
+  std::int64_t k = detail::unset;
   std::int64_t a_stride = 0;
   std::int64_t b_stride = 0;
   std::int64_t e_stride = 0;
@@ -91,10 +92,10 @@ struct RaggedKGemm {
   Out* e = nullptr;
   /// Device memory, read as GroupedGemm reads row_ends.
   const std::int32_t* depth_ends = nullptr;
-  std::int64_t groups = 0;
-  std::int64_t m = 0;
-  std::int64_t n = 0;
-  std::int64_t max_depth = 0;
+  std::int64_t groups = detail::unset;
+  std::int64_t m = detail::unset;
+  std::int64_t n = detail::unset;
+  std::int64_t max_depth = detail::unset;
   std::int64_t a_stride = 0;
   std::int64_t b_stride = 0;
   std::int64_t e_stride = 0;
@@ -111,9 +112,9 @@ struct GemmGroup {
   const ElementOfA<In>* a = nullptr;
   const ElementOfB<In>* b = nullptr;
   Out* e = nullptr;
-  std::int64_t m = 0;
-  std::int64_t n = 0;
-  std::int64_t k = 0;
+  std::int64_t m = detail::unset;
+  std::int64_t n = detail::unset;
+  std::int64_t k = detail::unset;
   std::int64_t a_stride = 0;
   std::int64_t b_stride = 0;
   std::int64_t e_stride = 0;
@@ -134,16 +135,20 @@ struct GroupedGemmList {
 };
 
 /// A list that lies on the device, where an earlier kernel may have written it. The host cannot
-/// check it, so a group that breaks a rule or exceeds a maximum is skipped.
+/// check it, so a group that breaks a rule is reported as `skipped` describes.
 template <class In, class Out = In, Layout a_layout = Layout::row_major,
           Layout b_layout = Layout::column_major>
 struct DeviceGemmList {
   const GemmGroup<In, Out>* groups = nullptr;
-  std::int64_t count = 0;
+  std::int64_t count = detail::unset;
+  /// The largest sizes to expect. They choose the kernel and size the grid and split-K's workspace;
+  /// larger groups still run.
   std::int64_t max_m = 0;
   std::int64_t max_n = 0;
   std::int64_t max_k = 0;
-  /// Device memory, optional: gets 1 for each group that is skipped, and 0 for the others.
+  /// Device memory, optional: gets 1 for each group that breaks a rule, whose E stays untouched,
+  /// and 0 for the others. Without it such a group's E gets NaN, or if E is at fault the kernel
+  /// traps.
   std::int32_t* skipped = nullptr;
   Layout e_layout = Layout::row_major;
   int kbatch = 1;
@@ -157,12 +162,12 @@ struct Gathered {
   Gemm gemm;
   /// Device memory, gemm.max_rows of them. Those past the last group's end are not read.
   const std::int32_t* a_rows = nullptr;
-  std::int64_t source_rows = 0;
+  std::int64_t source_rows = detail::unset;
 };
 
 /// E = silu(A x gates) * (A x values), for any form but RaggedKGemm. `n` counts E's columns, and B
 /// has 2 n: the gates, then the values. Both products are first rounded to E's type. K is not
-/// split.
+/// split. An epilogue sees the gated value, and not the two sums.
 template <class Gemm>
 struct Gated {
   Gemm gemm;
@@ -175,7 +180,8 @@ struct GatedQuantized {
   Gemm gemm;
   /// Row-major, in E's shape.
   Code* q = nullptr;
-  /// Of groups of 32, 64 or 128, as row_major or padded_columns. Padding stays untouched.
+  /// Of groups of 32, 64 or 128, as row_major, column_major or padded_columns. Padding stays
+  /// untouched.
   Scales<Scale> scales;
   std::int64_t q_stride = 0;
   QuantRecipe recipe{};

@@ -18,7 +18,7 @@ struct GemmCall {
   /// A list's groups, on the host or the device.
   const void* list = nullptr;
   /// Otherwise the first group's pointers, with the sizes as the caller gave them. For a list on
-  /// the device, the largest sizes.
+  /// the device, the largest sizes to expect.
   AnyGroup bounds;
   std::int64_t groups = 0;
   const std::int32_t* sizes = nullptr;
@@ -31,12 +31,27 @@ struct GemmCall {
   bool persistent = true;
   bool zero_unused_rows = false;
   const char* e_name = "e";
+  /// Of GatedQuantized.
+  Scales<const void> e_scales;
+  int e_scale_bytes = 0;
+  const float* amax_bound = nullptr;
+
+  void default_sizes() {
+    const void* output = form == Form::device_list ? list : bounds.e;
+    default_to_empty(output, groups, bounds.m, bounds.n, bounds.k, kind.source_rows);
+  }
 
   [[nodiscard]] bool is_packed() const { return form == Form::ragged_m || form == Form::masked; }
+
+  [[nodiscard]] const char* sizes_name() const {
+    if (form == Form::ragged_k) return "depth_ends";
+    return form == Form::masked ? "row_counts" : "row_ends";
+  }
 
   [[nodiscard]] AnyGroup listed(std::int64_t index) const {
     AnyGroup group;
     std::memcpy(&group, static_cast<const std::byte*>(list) + (index * sizeof group), sizeof group);
+    default_to_empty(group.e, group.m, group.n, group.k);
     return group;
   }
 
@@ -208,6 +223,9 @@ struct FormOf<GatedQuantized<Gemm, Code, Scale>> : FormOf<Gated<Gemm>> {
     call.bounds.e = outer.q;
     call.bounds.e_stride = outer.q_stride;
     call.e_name = "q";
+    call.e_scales = {outer.scales.data, outer.scales.grouping, outer.scales.layout};
+    call.e_scale_bytes = sizeof(Scale);
+    call.amax_bound = outer.recipe.amax_bound;
     return call;
   }
 };

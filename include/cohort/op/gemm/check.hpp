@@ -67,7 +67,7 @@ inline Status check_operand_scales(const GemmKind& kind, const Scales<const floa
 inline Status check_sizes(const GemmKind& kind, const AnyGroup& group, const char* m, const char* n,
                           const char* k) {
   COHORT_DETAIL_TRY(check_extent(group.m, m));
-  COHORT_DETAIL_TRY(check_range(group.n, 0, max_extent / (kind.gated ? 2 : 1), n));
+  COHORT_DETAIL_TRY(check_size(group.n, max_extent / (kind.gated ? 2 : 1), n));
   return check_extent(group.k, k);
 }
 
@@ -101,8 +101,19 @@ inline Status check_device_list(const GemmCall& call) {
   return check_pointer(static_cast<const AnyGroup*>(call.list), "groups");
 }
 
+/// Ends that stop short of max_rows do not tell whether Quantize was given them as live rows.
+inline Status check_known_pitch(const GemmKind& kind, const AnyGroup& whole) {
+  const Scales<const float>& scales = whole.a_scales;
+  if (scales.data == nullptr || scales.layout != ScaleLayout::transposed) return {};
+  if (whole.m == 0 || whole.n == 0 || kind.a_rows(whole) == 0 || whole.k == 0) return {};
+  const ScaleMap map(scales.grouping, scales.layout, kind.a_rows(whole), whole.k);
+  if (map.rows() == 1 || map.cols() == 1) return {};
+  return invalid(
+      "a_scales.layout = transposed: its pitch is the live rows, which a GroupedGemm cannot know; "
+      "use column_major, which has the same bytes if all rows were live");
+}
+
 inline Status check_sized_on_device(const GemmCall& call) {
-  constexpr const char* sizes[] = {"row_ends", "row_counts", "depth_ends"};
   const bool cuts_k = call.form == Form::ragged_k;
   COHORT_DETAIL_TRY(check_extent(call.groups, "groups"));
   COHORT_DETAIL_TRY(check_sizes(call.kind, call.bounds, cuts_k ? "m" : "max_rows", "n",
@@ -111,12 +122,12 @@ inline Status check_sized_on_device(const GemmCall& call) {
   COHORT_DETAIL_TRY(check_extent(call.kind.source_rows, "source_rows"));
   const AnyGroup whole = call.whole();
   COHORT_DETAIL_TRY(check_extent(whole.m, "groups x max_rows"));
-  if (call.groups != 0)
-    COHORT_DETAIL_TRY(check_pointer(call.sizes, sizes[static_cast<int>(call.form)]));
+  if (call.groups != 0) COHORT_DETAIL_TRY(check_pointer(call.sizes, call.sizes_name()));
   if (call.kind.gathered && call.groups != 0 && whole.m != 0) {
     COHORT_DETAIL_TRY(check_pointer(call.gathered_rows, "a_rows"));
   }
   COHORT_DETAIL_TRY(check_group(call.kind, whole, call.e_name));
+  if (call.form == Form::ragged_m) COHORT_DETAIL_TRY(check_known_pitch(call.kind, whole));
 
   const char* name = cuts_k ? "e_group_stride" : "b_group_stride";
   COHORT_DETAIL_TRY(check_range(call.group_stride, 0, max_span, name));
@@ -175,10 +186,11 @@ Status check_quantizing(const GatedQuantized<Gemm, Code, Scale>& gemm, const Gem
     return invalid("scales.grouping = ", grouping_name(gemm.scales.grouping),
                    ": must be per_32, per_64 or per_128");
   }
-  if (gemm.scales.layout != ScaleLayout::row_major &&
-      gemm.scales.layout != ScaleLayout::padded_columns) {
-    return invalid("scales.layout = ", static_cast<int>(gemm.scales.layout),
-                   ": must be row_major or padded_columns");
+  const ScaleLayout layout = gemm.scales.layout;
+  if (layout != ScaleLayout::row_major && layout != ScaleLayout::column_major &&
+      layout != ScaleLayout::padded_columns) {
+    return invalid("scales.layout = ", layout_name(layout),
+                   ": must be row_major, column_major or padded_columns");
   }
   COHORT_DETAIL_TRY(
       check_recipe(gemm.recipe, CodeFormatOf<Code>::value, std::is_same_v<Scale, e8m0>));

@@ -1,6 +1,7 @@
 // Holds, checks and reads the D tensors of a multi-D epilogue.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <utility>
 
@@ -33,6 +34,16 @@ Status check_d(const DTensorList<T>& list, std::size_t index) {
 }
 
 template <class T>
+DView view_of(const DTensor<T>& d) {
+  return {"data", {d.data, d.row_stride, d.column_stride, d.group_stride}, sizeof(T)};
+}
+
+template <class T>
+DView view_of(const DTensorList<T>& list) {
+  return {"groups", {list.groups, 0, 0, 1}, sizeof(DTensor<T>)};
+}
+
+template <class T>
 COHORT_DEVICE float read_d(const DTensor<T>& d, GemmPosition at) {
   return widen(global_load(d.data + (at.group * d.group_stride) + (at.row * d.row_stride) +
                            (at.column * d.column_stride)));
@@ -61,6 +72,10 @@ struct DInputs<std::index_sequence<index...>, Ds...> : DInput<index, Ds>... {
     Status status;
     ((status = status ? check_d(DInput<index, Ds>::tensor, index) : status), ...);
     return status;
+  }
+
+  [[nodiscard]] std::array<DView, sizeof...(Ds)> views() const {
+    return {view_of(DInput<index, Ds>::tensor)...};
   }
 
   template <class Function>

@@ -1,6 +1,7 @@
 // The extra inputs of a multi-D epilogue. Plain C++: it needs no GPU compiler.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 namespace cohort {
@@ -23,4 +24,20 @@ struct DTensorList {
   const DTensor<T>* groups = nullptr;
 };
 
+namespace detail {
+
+/// What the host can see of a D.
+struct DView {
+  const char* member;
+  DTensor<void> tensor;
+  int element_bytes;
+};
+
+/// MultiD has an overload. What other functors read is unknown.
+template <class Epilogue>
+std::array<DView, 0> d_views(const Epilogue& /*epilogue*/) {
+  return {};
+}
+
+}  // namespace detail
 }  // namespace cohort

@@ -9,6 +9,7 @@
 #include "cohort/op/gemm/check.hpp"
 #include "cohort/op/gemm/configs.hpp"
 #include "cohort/op/gemm/launch.hpp"
+#include "cohort/op/gemm/overlap.hpp"
 
 namespace cohort::detail {
 
@@ -48,6 +49,7 @@ struct CheckedGemm {
 
   Status check(const Gemm& gemm) {
     call = Traits::call(gemm);
+    call.default_sizes();
     COHORT_DETAIL_TRY(check_gemm(call));
     COHORT_DETAIL_TRY(check_quantizing(gemm, call));
     COHORT_DETAIL_TRY(current_device(device));
@@ -68,19 +70,26 @@ struct CheckedGemm {
   Status run(Workspace workspace, Stream stream, const Epilogue& epilogue) const {
     COHORT_DETAIL_TRY(launches.workspace().check(workspace));
     if constexpr (requires { epilogue.check(); }) {
-      if (launches.first.grid.tiles != 0) COHORT_DETAIL_TRY(epilogue.check());
+      if (!launches.first.grid.is_empty()) COHORT_DETAIL_TRY(epilogue.check());
+    }
+    if (!launches.first.grid.is_empty()) {
+      COHORT_DETAIL_TRY(
+          check_overlap(call, launches.workspace().footprint(workspace), d_views(epilogue)));
     }
     // What has no kernel has been refused by now.
     if constexpr (is_enabled(config.target) && missing_kernel(config, Traits::kind) == nullptr &&
                   has_format<ElementOfA<In>>(config.target, scaling) &&
                   has_format<ElementOfB<In>>(config.target, scaling)) {
+      constexpr Config general =
+          gemm_configs_for<Gemm>[general_config(gemm_configs_for<Gemm>, config.target)];
+      Pass pass{.first = config, .general = general, .splits_k = launches.first.grid.slices > 1};
       COHORT_DETAIL_TRY(launch_gemm<config, Traits>(call, launches.first, device, workspace, stream,
-                                                    epilogue, {config, false}));
-      if constexpr (Traits::form == Form::device_list && config.loader != Loader::element) {
-        constexpr Config general =
-            gemm_configs_for<Gemm>[general_config(gemm_configs_for<Gemm>, config.target)];
+                                                    epilogue, pass));
+      if constexpr (Traits::form == Form::device_list) {
+        if (config.loader == Loader::element && !pass.splits_k) return {};
+        pass.takes_leftovers = true;
         return launch_gemm<general, Traits>(call, launches.leftovers, device, workspace, stream,
-                                            epilogue, {config, true});
+                                            epilogue, pass);
       }
     }
     return {};

@@ -34,7 +34,16 @@ struct alignas(chunk_bytes) GroupRecord {
   alignas(4) GroupFormats formats;
   /// The group's place in the caller's list, less that of this record.
   int displacement;
+  /// Under split-K, how many sums of one slice belong to the groups before this one.
+  std::int64_t earlier_sums;
 };
+
+/// Split-K's fp32 sums lie as [rows, slices, pitch], so that a run of 4 is always whole and
+/// aligned.
+template <class T>
+COHORT_HOST_DEVICE constexpr T partial_pitch(T columns) {
+  return (columns + 3) & ~T{3};
+}
 
 struct GemmGroups {
   /// For sm_90's copy engine, where the groups are packed.
@@ -48,6 +57,9 @@ struct GemmGroups {
   /// A list, else null. On sm_90 each record has two maps.
   const GroupRecord* records;
   const TensorMap* record_maps;
+  /// Under split-K, for the kernel that multiplies. Otherwise null.
+  float* partials;
+  int slices;
   int groups;
   /// The rows that each group has room for in the masked form, else 0.
   int masked_rows;

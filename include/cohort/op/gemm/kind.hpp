@@ -126,10 +126,11 @@ struct GemmKind {
               : !whole_k && !(by_steps && scaling == Scaling::block)) {
       return Flaw::grouping;
     }
-    if (scales.layout > (is_mx ? ScaleLayout::mx_n32k4 : ScaleLayout::padded_columns)) {
+    if (scales.layout > last_scale_layout || (!is_mx && is_mx_layout(scales.layout))) {
       return Flaw::scale_layout;
     }
-    // AMD reads them through one buffer descriptor.
+    // AMD reads them through one buffer descriptor. In AITER's stack they may start inside a tile.
+    if (scales.layout == ScaleLayout::aiter_mx_shuffled) rows += 31;
     const std::int64_t bytes = ScaleMap(grouping, scales.layout, rows, k).size() * (is_mx ? 1 : 4);
     return bytes <= max_extent ? Flaw::none : Flaw::many_scales;
   }

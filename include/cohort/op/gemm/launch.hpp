@@ -61,13 +61,28 @@ inline Status describe_records(const GemmCall& call, const Config& config, const
 /// Which groups of a list on the device a launch takes.
 struct Pass {
   Config first;
-  bool takes_leftovers;
+  Config general;
+  bool splits_k = false;  ///< The first launch does.
+  bool takes_leftovers = false;
 };
+
+inline DeviceGroups device_groups(const GemmCall& call, const Pass& pass) {
+  const int width = lesser(pass.first.tile_n, pass.general.tile_n) / (call.kind.gated ? 2 : 1);
+  return {.groups = static_cast<const AnyGroup*>(call.list),
+          .skipped = call.skipped,
+          .most_tiles = max_extent / call.groups,
+          .least_tile = {lesser(pass.first.tile_m, pass.general.tile_m), width},
+          .max_m = pass.splits_k ? call.bounds.m : max_extent,
+          .max_n = pass.splits_k ? call.bounds.n : max_extent,
+          .sums_per_group = pass.splits_k ? call.bounds.m * partial_pitch(call.bounds.n) : 0,
+          .config = pass.first,
+          .takes_leftovers = pass.takes_leftovers};
+}
 
 /// Puts the deepest groups first, so that the blocks' shares of the tiles come out even.
 template <int capacity>
 Status write_host_records(const GemmCall& call, const RecordPlaces& places, int first, int count,
-                          Stream stream) {
+                          std::int64_t& earlier_sums, Stream stream) {
   std::int64_t order[capacity];
   for (int i = 0; i < count; ++i) order[i] = ((max_extent - call.listed(first + i).k) << 16) + i;
   std::sort(order, order + count);
@@ -75,8 +90,11 @@ Status write_host_records(const GemmCall& call, const RecordPlaces& places, int 
   typename Kernel::Params params{places};
   for (int i = 0; i < count; ++i) {
     const auto listed = static_cast<int>(order[i] & 0xffff);
-    params.source.records[i] = call.kind.record(call.listed(first + listed));
-    params.source.records[i].displacement = listed - i;
+    GroupRecord& record = params.source.records[i];
+    record = call.kind.record(call.listed(first + listed));
+    record.displacement = listed - i;
+    record.earlier_sums = earlier_sums;
+    earlier_sums += std::int64_t{record.m} * partial_pitch(record.n);
   }
   params.places.records += first;
   if (places.uses_map[0] || places.uses_map[1]) params.places.maps += 2 * std::int64_t{first};
@@ -88,25 +106,21 @@ Status write_records(const GemmCall& call, const RecordPlaces& places, const Pas
                      Stream stream) {
   const auto groups = static_cast<int>(call.groups);
   if constexpr (form == Form::ragged_k) {
-    const DepthCuts cuts{call.kind.record(call.bounds), call.sizes, call.resolved_group_stride()};
-    return launch<WriteRecords<DepthCuts>>({places, cuts}, groups, stream);
+    const int run = ceil_div(groups, DepthCuts::most_blocks);
+    const DepthCuts cuts{call.kind.record(call.bounds), call.sizes, call.resolved_group_stride(),
+                         groups, run};
+    return launch<WriteRecords<DepthCuts>>({places, cuts}, ceil_div(groups, run), stream);
   } else if constexpr (form == Form::device_list) {
-    const DeviceGroups source{static_cast<const AnyGroup*>(call.list),
-                              call.skipped,
-                              call.bounds.m,
-                              call.bounds.n,
-                              call.bounds.k,
-                              pass.first,
-                              pass.takes_leftovers};
-    return launch<WriteRecords<DeviceGroups>>({places, source}, groups, stream);
+    return launch<WriteRecords<DeviceGroups>>({places, device_groups(call, pass)}, groups, stream);
   } else {
     // Large parameters take long to launch.
     constexpr int few = 36;
     constexpr int many = COHORT_NVIDIA ? 320 : few;
-    if (groups <= few) return write_host_records<few>(call, places, 0, groups, stream);
+    std::int64_t sums = 0;
+    if (groups <= few) return write_host_records<few>(call, places, 0, groups, sums, stream);
     for (int first = 0; first < groups; first += lesser(many, groups - first)) {
-      COHORT_DETAIL_TRY(
-          write_host_records<many>(call, places, first, lesser(many, groups - first), stream));
+      COHORT_DETAIL_TRY(write_host_records<many>(call, places, first, lesser(many, groups - first),
+                                                 sums, stream));
     }
     return {};
   }
@@ -122,10 +136,10 @@ template <Config config, class Traits, class Epilogue>
 Status launch_gemm(const GemmCall& call, const GemmLaunch& plan, const Device& device,
                    Workspace workspace, Stream stream, const Epilogue& epilogue, const Pass& pass) {
   using Out = typename Traits::Out;
-  // A list on the device is looked at even so, to report the groups that exceed its maxima.
-  if (call.form == Form::device_list ? call.groups == 0 : plan.grid.tiles == 0) return {};
+  if (plan.grid.is_empty()) return {};
 
-  GemmParams<Epilogue> params{{.groups = static_cast<int>(call.groups),
+  GemmParams<Epilogue> params{{.slices = plan.grid.slices,
+                               .groups = static_cast<int>(call.groups),
                                .a_along_k = call.kind.a_along_k(),
                                .b_along_k = call.kind.b_along_k(),
                                .e_row_major = call.kind.e_layout == Layout::row_major},
@@ -139,6 +153,7 @@ Status launch_gemm(const GemmCall& call, const GemmLaunch& plan, const Device& d
   }
   float* partials =
       plan.grid.slices > 1 ? WorkspaceLayout::at<float>(workspace, plan.partials) : nullptr;
+  params.groups.partials = partials;
   constexpr GemmKind kind = Traits::kind;
   using Views = GemmViews<major_of(config, kind.a_along_k()), major_of(config, kind.b_along_k()),
                           kind.gathered, kind.b.layout == Layout::preshuffled, kind.gated>;
@@ -148,8 +163,11 @@ Status launch_gemm(const GemmCall& call, const GemmLaunch& plan, const Device& d
     // Adding reads no operand, so all their types share one kernel.
     using Totals = GemmProblem<f16, Out, Epilogue, GemmViews<Major::any, Major::any>>;
     if (partials != nullptr) {
-      return launch_totals<Totals>(params, {config.tile_m, config.tile_n}, plan.grid, partials,
-                                   stream);
+      params.groups.partials = nullptr;
+      const int most_rows =
+          call.form == Form::list ? config.tile_m : static_cast<int>(call.bounds.m);
+      return launch_totals<Totals>(params, {config.tile_m, config.tile_n}, most_rows, plan.grid,
+                                   partials, device, stream);
     }
   }
   return {};

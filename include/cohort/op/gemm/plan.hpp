@@ -119,7 +119,7 @@ inline GemmWork measure(const GemmCall& call, const Config& config) {
 }
 
 inline int slices_of(const GemmCall& call, const GemmWork& work) {
-  return call.kind.gated
+  return call.kind.gated || work.most_tiles == 0
              ? 1
              : static_cast<int>(std::clamp<std::int64_t>(work.most_steps, 1, call.kbatch));
 }
@@ -127,6 +127,23 @@ inline int slices_of(const GemmCall& call, const GemmWork& work) {
 inline bool takes_twins(const GemmCall& call, const Config& config, const GemmWork& work) {
   return uses_map(config, call.kind, 0) && uses_map(config, call.kind, 1) && config.tile_m >= 128 &&
          work.has_even_tiles;
+}
+
+/// A block finds its first tile by walking past all groups before it. With a block for each tile,
+/// the time would grow with the square of the groups.
+inline int least_share(const GemmCall& call) {
+  constexpr std::int64_t groups_per_tile = 256;
+  return static_cast<int>(ceil_div(greater<std::int64_t>(call.groups, 1), groups_per_tile));
+}
+
+/// For a call whose tiles an int counts.
+inline std::int64_t sums_of_slice(const GemmCall& call) {
+  const auto sums = [](const AnyGroup& group) { return group.m * partial_pitch(group.n); };
+  if (call.is_packed()) return sums(call.whole());
+  if (call.form != Form::list) return call.groups * sums(call.bounds);
+  std::int64_t all = 0;
+  for (std::int64_t i = 0; i < call.groups; ++i) all += sums(call.listed(i));
+  return all;
 }
 
 struct GemmLaunch {
@@ -140,16 +157,21 @@ struct GemmLaunch {
 /// For a valid call that the configuration takes.
 inline Status lay_out(const GemmCall& call, const Config& config, const GemmWork& work,
                       GemmLaunch& launch) {
-  launch.grid = {static_cast<std::int64_t>(std::min(work.most_tiles, 0x1p62)),
-                 slices_of(call, work), call.persistent, takes_twins(call, config, work)};
+  const int slices = slices_of(call, work);
+  launch.grid = {.tiles = static_cast<std::int64_t>(std::min(work.most_tiles, 0x1p62)),
+                 .slices = slices,
+                 .persistent = call.persistent,
+                 .twins = takes_twins(call, config, work),
+                 .is_open_ended = call.form == Form::device_list && call.groups != 0 && slices == 1,
+                 .least_share = least_share(call)};
   COHORT_DETAIL_TRY(launch.grid.check());
   const auto groups = static_cast<std::size_t>(call.is_packed() ? 0 : call.groups);
   launch.records = launch.workspace.reserve(groups * sizeof(GroupRecord));
   if (uses_map(config, call.kind, 0) || uses_map(config, call.kind, 1)) {
     launch.maps = launch.workspace.reserve(groups * 2 * sizeof(TensorMap));
   }
-  if (launch.grid.slices > 1)
-    launch.partials = launch.workspace.reserve(launch.grid.partial_bytes(config));
+  if (slices > 1)
+    launch.partials = launch.workspace.reserve(sums_of_slice(call) * slices * sizeof(float));
   return {};
 }
 
@@ -228,7 +250,10 @@ class GemmPlanner {
     COHORT_DETAIL_TRY(lay_out(call_, config, work, launches.first));
     if (call_.form != Form::device_list) return {};
     const Config& general = table_[general_config(table_, device_.target)];
-    return lay_out(call_, general, measure(call_, general), launches.leftovers);
+    // They include the groups too large for split-K's workspace.
+    GemmCall unsplit = call_;
+    unsplit.kbatch = 1;
+    return lay_out(unsplit, general, measure(unsplit, general), launches.leftovers);
   }
 
   const GemmCall& call_;

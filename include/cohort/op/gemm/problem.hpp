@@ -31,6 +31,17 @@ struct GemmOutput : MatrixOutput<Out> {
     if (is_plain || is_unused) return value;
     return (*epilogue)(value, GemmPosition{corner.row + row, corner.column + j, corner.group});
   }
+
+  /// For a view that GemmProblem::partial_sums has placed.
+  COHORT_DEVICE MatrixOutput<float> partial_slice(int index, int slices) const {
+    const std::int64_t pitch = this->row_stride;
+    return {reinterpret_cast<float*>(this->data) + (index * pitch),
+            slices * pitch,
+            1,
+            this->rows,
+            this->columns,
+            true};
+  }
 };
 
 template <class Out, class Epilogue>
@@ -144,7 +155,7 @@ class GemmProblem {
                groups().masked_rows != 0 ? groups().masked_rows : live,
                is_ragged && formats.a_grouping != Grouping::per_matrix ? 0 : stacked());
     view.live_rows = scale_rows(formats.a_grouping, live);
-    view.first_row = is_ragged ? packed_row() : corner_.row;
+    view.first_row += is_ragged ? packed_row() : corner_.row;
     view.rows = rows();
     if constexpr (Views::gathered) {
       view.indices = groups().gathered_rows;
@@ -158,7 +169,7 @@ class GemmProblem {
     const int n = field(&GroupRecord::n);
     ScaleView<Scale> view = scales(field(&GroupRecord::b_scales), formats.b_grouping,
                                    formats.b_layout, Views::gated ? 2 * n : n, stacked());
-    view.first_row = corner_.column;
+    view.first_row += corner_.column;
     view.rows = columns();
     if constexpr (Views::gated) view.pair_distance = n;
     return view;
@@ -174,8 +185,18 @@ class GemmProblem {
     const int row = is_masked ? corner_.row : packed_row();
     const Epilogue& epilogue = params_->epilogue;
     if constexpr (std::is_same_v<Output, GemmOutput<Out, Epilogue>>) {
-      return {{static_cast<Out*>(field(&GroupRecord::e)) + offset, row_stride, column_stride,
-               rows(), columns(), vectors},
+      MatrixOutput<Out> matrix{static_cast<Out*>(field(&GroupRecord::e)) + offset,
+                               row_stride,
+                               column_stride,
+                               rows(),
+                               columns(),
+                               vectors};
+      // The place of the sums takes that of E, as the largest tiles have no registers for both.
+      if (!Views::gated && groups().partials != nullptr) {
+        matrix.data = reinterpret_cast<Out*>(partial_sums(groups().partials));
+        matrix.row_stride = partial_row();
+      }
+      return {matrix,
               &epilogue,
               {row, corner_.column, group_.index + field(&GroupRecord::displacement)},
               is_unused()};
@@ -187,6 +208,15 @@ class GemmProblem {
               vectors};
     }
   }
+
+  /// Under split-K: the first slice of the tile's corner, and the floats from a slice to the next.
+  COHORT_DEVICE float* partial_sums(float* partials) const {
+    const std::int64_t earlier =
+        field(&GroupRecord::earlier_sums) + (std::int64_t{packed_row()} * partial_row());
+    return partials + (earlier * groups().slices) + corner_.column;
+  }
+
+  COHORT_DEVICE int partial_row() const { return partial_pitch(field(&GroupRecord::n)); }
 
  private:
   COHORT_DEVICE const GemmGroups& groups() const { return params_->groups; }
@@ -244,8 +274,10 @@ class GemmProblem {
     // Absent scales have not been checked, and MX ones are known.
     if (data == nullptr || scaling == Scaling::mx) grouping = Grouping::per_32;
     const ScaleMap map(grouping, layout, rows, field(&GroupRecord::k));
-    return {static_cast<const Scale*>(data) + (data == nullptr ? 0 : matrix * map.size()), map,
-            map.rows()};
+    const ScaleMap::Origin origin =
+        scaling == Scaling::mx ? map.origin(matrix) : ScaleMap::Origin{matrix * map.size(), 0};
+    return {static_cast<const Scale*>(data) + (data == nullptr ? 0 : origin.start), map, map.rows(),
+            origin.row};
   }
 
   const Params* params_;

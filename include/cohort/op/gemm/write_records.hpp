@@ -3,12 +3,15 @@
 
 #include "cohort/arch/device.hpp"
 #include "cohort/op/gemm/fit.hpp"
+#include "cohort/tile/view.hpp"
 
 #if COHORT_NVIDIA
 #include "cohort/arch/nvidia/copy.hpp"
 #endif
 
 namespace cohort::detail {
+
+inline constexpr int record_threads = 64;
 
 template <class T>
 COHORT_DEVICE T load_struct(const T* address) {
@@ -28,27 +31,46 @@ template <int capacity>
 struct HostGroups {
   GroupRecord records[capacity];
 
-  COHORT_DEVICE GroupRecord record(const GemmKind& /*kind*/, int index) const {
-    return records[index];
+  template <class Write>
+  COHORT_DEVICE void each_record(const GemmKind& /*kind*/, const Write& write) const {
+    write(block_index(), records[block_index()]);
   }
 };
 
 /// Ragged K. Each group becomes a matrix of its own, at whose end the loaders stop.
 struct DepthCuts {
+  /// Each block reads all ends before its own, so their number must not grow with the groups.
+  static constexpr int most_blocks = 512;
+
   GroupRecord whole;
   const std::int32_t* ends;
   std::int64_t e_group_stride;
+  int groups;
+  int groups_per_block;
 
-  COHORT_DEVICE GroupRecord record(const GemmKind& kind, int index) const {
+  template <class Write>
+  COHORT_DEVICE void each_record(const GemmKind& kind, const Write& write) const {
+    const int begin = block_index() * groups_per_block;
     int first = 0;
-    for (int i = lane_index(); i < index; i += wave_lanes())
+    for (int i = lane_index(); i < begin; i += wave_lanes())
       first = greater(first, global_load(ends + i));
     COHORT_UNROLL
     for (int other = 1; other < wave_lanes(); other *= 2)
       first = greater(first, shuffle(first, lane_index() ^ other));
     first = lesser(first, whole.k);
+    COHORT_NO_UNROLL
+    for (int index = begin; index < begin + lesser(groups_per_block, groups - begin); ++index) {
+      const int end = lesser(greater(global_load(ends + index), first), whole.k);
+      write(index, record(kind, index, first, end));
+      first = end;
+    }
+  }
+
+ private:
+  COHORT_DEVICE GroupRecord record(const GemmKind& kind, int index, int first, int end) const {
     GroupRecord group = whole;
-    group.k = lesser(greater(global_load(ends + index), first), whole.k) - first;
+    group.k = end - first;
+    group.earlier_sums = std::int64_t{index} * whole.m * partial_pitch(whole.n);
     group.e = static_cast<std::byte*>(whole.e) + (index * e_group_stride * kind.e_bytes);
     if (e_group_stride * kind.e_bytes % chunk_bytes != 0) group.e_vectors = 0;
     if (group.k == 0) return group;
@@ -61,35 +83,76 @@ struct DepthCuts {
   }
 };
 
-/// A list on the device. One pass takes the groups that fit `config`, and another the rest.
+/// A list on the device. One pass takes the groups that fit `config` and the maxima, and another
+/// the rest.
 struct DeviceGroups {
   const AnyGroup* groups;
   std::int32_t* skipped;
+  /// Of one group, in tiles no larger than either pass has, so that an int counts those of all.
+  std::int64_t most_tiles;
+  TileShape least_tile;
   std::int64_t max_m;
   std::int64_t max_n;
-  std::int64_t max_k;
+  std::int64_t sums_per_group;  ///< Of one slice, under split-K.
   Config config;
   bool takes_leftovers;
 
-  COHORT_DEVICE GroupRecord record(const GemmKind& kind, int index) const {
-    const AnyGroup group = load_struct(groups + index);
-    const bool valid = is_valid(kind, group);
-    if (skipped != nullptr && thread_index() == 0) global_store(skipped + index, valid ? 0 : 1);
-    if (!valid) return {};
-    const bool fits =
-        misfit(config, kind, group, 0) == nullptr && misfit(config, kind, group, 1) == nullptr;
-    return fits != takes_leftovers ? kind.record(group) : GroupRecord{};
+  template <class Write>
+  COHORT_DEVICE void each_record(const GemmKind& kind, const Write& write) const {
+    write(block_index(), record(kind, block_index()));
   }
 
  private:
-  COHORT_DEVICE bool is_valid(const GemmKind& kind, const AnyGroup& group) const {
-    if ((group.m | group.n | group.k) < 0 || group.m > max_m || group.n > max_n || group.k > max_k)
+  COHORT_DEVICE GroupRecord record(const GemmKind& kind, int index) const {
+    AnyGroup group = load_struct(groups + index);
+    default_to_empty(group.e, group.m, group.n, group.k);
+    const bool has_output = has_valid_output(kind, group);
+    const bool valid = has_output && has_valid_inputs(kind, group);
+    if (skipped != nullptr && thread_index() == 0) global_store(skipped + index, valid ? 0 : 1);
+    if (!valid) {
+      if (skipped != nullptr || takes_leftovers) return {};
+      if (!has_output) trap();
+      fill_with_nan(kind.matrix_e(group));
+      return {};
+    }
+    const bool fits = group.m <= max_m && group.n <= max_n &&
+                      misfit(config, kind, group, 0) == nullptr &&
+                      misfit(config, kind, group, 1) == nullptr;
+    if (fits == takes_leftovers) return {};
+    GroupRecord record = kind.record(group);
+    record.earlier_sums = index * sums_per_group;
+    return record;
+  }
+
+  COHORT_DEVICE bool has_valid_output(const GemmKind& kind, const AnyGroup& group) const {
+    if ((group.m | group.n) < 0 || group.m > max_extent || group.n > max_extent >> int{kind.gated})
       return false;
+    const std::int64_t tiles = std::int64_t{ceil_div(static_cast<int>(group.m), least_tile.m)} *
+                               ceil_div(static_cast<int>(group.n), least_tile.n);
+    return tiles <= most_tiles && kind.matrix_e(group).flaw() == Flaw::none;
+  }
+
+  COHORT_DEVICE static bool has_valid_inputs(const GemmKind& kind, const AnyGroup& group) {
+    if (group.k < 0 || group.k > max_extent) return false;
     if (group.m == 0 || group.n == 0) return true;
+    if (group.k != 0 && (group.e == group.a || group.e == group.b)) return false;
     return !(kind.has_fp4() && group.k % 2 != 0) && kind.matrix_a(group).flaw() == Flaw::none &&
-           kind.matrix_b(group).flaw() == Flaw::none && kind.matrix_e(group).flaw() == Flaw::none &&
+           kind.matrix_b(group).flaw() == Flaw::none &&
            kind.flaw(group.a_scales, group.m, group.k) == Flaw::none &&
            kind.flaw(group.b_scales, kind.b_rows(group), group.k) == Flaw::none;
+  }
+
+  /// Set bits are a NaN in every type that E can have.
+  COHORT_DEVICE static void fill_with_nan(const Matrix& e) {
+    auto* const data = static_cast<std::uint16_t*>(const_cast<void*>(e.data));
+    const int halves = e.element_bytes / 2;
+    COHORT_NO_UNROLL
+    for (std::int64_t line = 0; line < e.count && e.length != 0; ++line) {
+      COHORT_NO_UNROLL
+      for (std::int64_t i = thread_index(); i < e.length * halves; i += record_threads) {
+        global_store(data + (line * e.stride() * halves) + i, std::uint16_t{0xffff});
+      }
+    }
   }
 };
 
@@ -102,7 +165,7 @@ struct RecordPlaces {
   bool uses_map[2];
 };
 
-/// A block for each group.
+/// A Source's `each_record` gives a block its groups.
 template <class Source>
 struct WriteRecords {
   struct Params {
@@ -110,15 +173,21 @@ struct WriteRecords {
     Source source;
   };
 
-  static constexpr int threads = 64;
+  static constexpr int threads = record_threads;
   static constexpr int shared_bytes = 0;
 
   COHORT_DEVICE static void run(const Params& params) {
-    const RecordPlaces& places = params.places;
-    const GroupRecord record = params.source.record(places.kind, block_index());
+    params.source.each_record(params.places.kind, [&](int index, const GroupRecord& record) {
+      write(params.places, index, record);
+    });
+  }
+
+ private:
+  COHORT_DEVICE static void write(const RecordPlaces& places, int index,
+                                  const GroupRecord& record) {
     if (thread_index() == 0) {
       const auto chunks = bit_cast<Vector<Chunk, sizeof record / chunk_bytes>>(record);
-      auto* to = reinterpret_cast<Chunk*>(places.records + block_index());
+      auto* to = reinterpret_cast<Chunk*>(places.records + index);
       COHORT_UNROLL
       for (const Chunk& chunk : chunks.values) global_store(to++, chunk);
     }
@@ -133,7 +202,7 @@ struct WriteRecords {
                          .a_stride = record.a_stride,
                          .b_stride = record.b_stride};
     write_tensor_map(
-        places.maps + (2 * std::int64_t{block_index()}) + side, places.patterns[side],
+        places.maps + (2 * std::int64_t{index}) + side, places.patterns[side],
         (side == 0 ? places.kind.matrix_a(group) : places.kind.matrix_b(group)).mapped());
 #endif
   }

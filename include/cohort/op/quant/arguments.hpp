@@ -7,6 +7,7 @@
 #include "cohort/core/quant_recipe.hpp"
 #include "cohort/core/scales.hpp"
 #include "cohort/core/small_float.hpp"
+#include "cohort/core/unset.hpp"
 
 namespace cohort {
 
@@ -27,10 +28,10 @@ template <class In, class Code, class Scale = float>
 struct Quantize {
   const In* x = nullptr;
   Code* q = nullptr;
-  /// Room for ScaleMap::size() scales for each expert.
+  /// Room for ScaleMap::size(experts) scales.
   Scales<Scale> scales;
-  std::int64_t rows = 0;
-  std::int64_t cols = 0;
+  std::int64_t rows = detail::unset;
+  std::int64_t cols = detail::unset;
   std::int64_t experts = 1;
   std::int64_t x_stride = 0;
   std::int64_t q_stride = 0;
@@ -47,8 +48,8 @@ struct Dequantize {
   const Code* q = nullptr;
   Scales<const Scale> scales;
   Out* y = nullptr;
-  std::int64_t rows = 0;
-  std::int64_t cols = 0;
+  std::int64_t rows = detail::unset;
+  std::int64_t cols = detail::unset;
   std::int64_t experts = 1;
   std::int64_t q_stride = 0;
   std::int64_t y_stride = 0;

@@ -70,9 +70,7 @@ class QuantPlanner {
  private:
   /// AITER's measurements on gfx1250. Each threshold counts the blocks of the launch it selects.
   [[nodiscard]] QuantPlan for_gfx1250(QuantKernel kernel, int lanes) const {
-    const ScaleLayout layout = shape_.scales.layout();
-    const bool by_columns =
-        layout == ScaleLayout::transposed || layout == ScaleLayout::padded_columns;
+    const bool by_columns = is_by_columns(shape_.scales.layout());
     const std::int64_t simds = std::int64_t{4} * compute_units_;
     const bool is_wide = all_tiles(lanes, quant_threads) * (by_columns ? 4 : 1) >= simds;
     QuantPlan chosen = groups(kernel, lanes, is_wide ? quant_threads : 64);

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "cohort/core/checks.hpp"
+#include "cohort/core/overlap.hpp"
 #include "cohort/core/quant_shape.hpp"
 #include "cohort/core/vector.hpp"
 #include "cohort/op/misuse.hpp"
@@ -23,6 +24,13 @@ constexpr bool are_quant_types() {
   static_assert(ScaleType<Scale>, "scales are float or cohort::e8m0");
   return true;
 }
+
+struct QuantMemory {
+  NamedFootprint values;
+  NamedFootprint codes;
+  NamedFootprint scales;
+  NamedFootprint counts;
+};
 
 /// `values` is x or y.
 template <class Value>
@@ -83,6 +91,20 @@ struct QuantProblem {
     return shape;
   }
 
+  /// For a problem that is not empty. Buffers may end with the last live row, so with counts only
+  /// the start of the last expert is known to be theirs.
+  [[nodiscard]] QuantMemory memory(const QuantShape& shape) const {
+    const bool is_counted = live_rows.counts != nullptr;
+    const std::int64_t all_rows = is_counted ? ((experts - 1) * rows) + 1 : experts * rows;
+    const std::int64_t all_scales =
+        is_counted ? shape.scales.origin(static_cast<int>(experts - 1)).start + 1
+                   : shape.scales.size(experts);
+    return {{values_name, {values, {{all_rows, shape.value_stride}, {value_row(), 1}}}},
+            {"q", {codes, {{all_rows, shape.code_stride}, {code_row(), 1}}}},
+            {"scales.data", {scales.data, all_scales * (is_e8m0 ? 1 : 4)}},
+            {"live_rows.counts", {live_rows.counts, {{experts, 1}}}}};
+  }
+
  private:
   [[nodiscard]] std::int64_t value_row() const { return is_gated ? 2 * cols : cols; }
   [[nodiscard]] std::int64_t code_row() const { return code_bytes(format, static_cast<int>(cols)); }
@@ -97,7 +119,8 @@ struct QuantProblem {
 };
 
 template <Real In, class Code, ScaleType Scale>
-QuantProblem<In> problem_of(const Quantize<In, Code, Scale>& args) {
+QuantProblem<In> problem_of(Quantize<In, Code, Scale> args) {
+  default_to_empty(args.q, args.rows, args.cols);
   return {.values_name = "x",
           .values = args.x,
           .codes = reinterpret_cast<const std::uint8_t*>(args.q),
@@ -114,7 +137,8 @@ QuantProblem<In> problem_of(const Quantize<In, Code, Scale>& args) {
 }
 
 template <Real Out, class Code, ScaleType Scale>
-QuantProblem<Out> problem_of(const Dequantize<Out, Code, Scale>& args) {
+QuantProblem<Out> problem_of(Dequantize<Out, Code, Scale> args) {
+  default_to_empty(args.y, args.rows, args.cols);
   return {.values_name = "y",
           .values = args.y,
           .codes = reinterpret_cast<const std::uint8_t*>(args.q),

@@ -48,10 +48,18 @@ Status quantize(const QuantProblem<In>& problem, const QuantRecipe& recipe, void
   if (problem.is_empty()) return {};
 
   const QuantShape shape = problem.shape();
+  const QuantMemory memory = problem.memory(shape);
+  COHORT_DETAIL_TRY(check_disjoint(
+      {memory.codes, memory.scales},
+      {memory.values, memory.counts, {"recipe.amax_bound", {recipe.amax_bound, sizeof(float)}}}));
   const QuantPlan plan = QuantPlanner(shape, static_cast<int>(problem.experts), sizeof(In),
                                       device.target, device.compute_units)
                              .quantize(problem.format, problem.is_gated || recipe.divide);
   const ScaleMap& map = shape.scales;
+  const std::int64_t padded_together =
+      map.layout() == ScaleLayout::aiter_mx_shuffled ? problem.experts : 1;
+  const auto padding_rows = static_cast<int>((map.size(padded_together) / map.padded_cols()) -
+                                             (padded_together * map.rows()));
   const QuantizeParams<In> params{
       .x = problem.values,
       .q = static_cast<std::uint8_t*>(q),
@@ -60,7 +68,9 @@ Status quantize(const QuantProblem<In>& problem, const QuantRecipe& recipe, void
       .grid = plan.grid,
       .rule = make_rule(recipe, problem.format, problem.is_e8m0),
       .is_gated = problem.is_gated,
-      .has_padding = map.size() != std::int64_t{map.rows()} * map.cols()};
+      .has_padding = padding_rows != 0 || map.cols() != map.padded_cols(),
+      .first_padded_expert = static_cast<int>(padded_together - 1),
+      .padding_rows = padding_rows};
   if (plan.kernel == QuantKernel::regions) {
     return launch<QuantizeRegions<In>>(params, plan.blocks, stream);
   }
@@ -77,6 +87,8 @@ Status dequantize(const QuantProblem<Out>& problem, Out* y, Stream stream) {
   if (problem.is_empty()) return {};
 
   const QuantShape shape = problem.shape();
+  const QuantMemory memory = problem.memory(shape);
+  COHORT_DETAIL_TRY(check_disjoint({memory.values}, {memory.codes, memory.scales, memory.counts}));
   const QuantPlan plan = QuantPlanner(shape, static_cast<int>(problem.experts), sizeof(Out),
                                       device.target, device.compute_units)
                              .dequantize();

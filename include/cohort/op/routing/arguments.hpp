@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "cohort/core/unset.hpp"
+
 namespace cohort {
 
 /// Gives each slot a packed row, ordered by expert, then token, then choice. Id is std::int32_t or
@@ -18,9 +20,9 @@ struct Route {
   std::int32_t* a_rows = nullptr;
   /// The packed row of each slot, or -1.
   std::int32_t* slot_rows = nullptr;
-  std::int64_t tokens = 0;
-  std::int64_t top_k = 0;
-  std::int64_t experts = 0;
+  std::int64_t tokens = detail::unset;
+  std::int64_t top_k = detail::unset;
+  std::int64_t experts = detail::unset;
 };
 
 /// A token's row of y is the sum over its slots of weight x the slot's row of e, added in fp32 in
@@ -34,10 +36,10 @@ struct Combine {
   /// One for each slot; null means 1.
   const float* weights = nullptr;
   Out* y = nullptr;
-  std::int64_t tokens = 0;
-  std::int64_t top_k = 0;
-  std::int64_t max_rows = 0;
-  std::int64_t n = 0;
+  std::int64_t tokens = detail::unset;
+  std::int64_t top_k = detail::unset;
+  std::int64_t max_rows = detail::unset;
+  std::int64_t n = detail::unset;
   std::int64_t e_stride = 0;
   std::int64_t y_stride = 0;
 };

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "cohort/core/checks.hpp"
+#include "cohort/core/overlap.hpp"
 #include "cohort/op/misuse.hpp"
 #include "cohort/op/routing/arguments.hpp"
 
@@ -35,6 +36,17 @@ Status check_route(const Route<Id>& args) {
   return check_pointer(args.slot_rows, "slot_rows");
 }
 
+/// For valid arguments.
+template <class Id>
+Status check_overlap(const Route<Id>& args, const Footprint& workspace) {
+  const Footprint::Axis slots{args.tokens * args.top_k, 1};
+  return check_disjoint({{"row_ends", {args.row_ends, {{args.experts, 1}}}},
+                         {"a_rows", {args.a_rows, {slots}}},
+                         {"slot_rows", {args.slot_rows, {slots}}},
+                         {"workspace.data", workspace}},
+                        {{"expert_ids", {args.expert_ids, {slots}}}});
+}
+
 template <class T>
 Status check_combined_rows(const T* data, std::int64_t rows, std::int64_t n, std::int64_t stride,
                            const char* name) {
@@ -56,8 +68,17 @@ Status check_combine(const Combine<In, Out>& args) {
   if (args.top_k == 0) return {};
   COHORT_DETAIL_TRY(check_pointer(args.slot_rows, "slot_rows"));
   if (args.weights != nullptr) COHORT_DETAIL_TRY(check_pointer(args.weights, "weights"));
-  if (args.max_rows == 0) return {};
-  return check_combined_rows(args.e, args.max_rows, args.n, args.e_stride, "e");
+  if (args.max_rows != 0) {
+    COHORT_DETAIL_TRY(check_combined_rows(args.e, args.max_rows, args.n, args.e_stride, "e"));
+  }
+  const auto matrix = [&](const auto* data, std::int64_t rows, std::int64_t stride) {
+    return Footprint(data, {{rows, stride == 0 ? args.n : stride}, {args.n, 1}});
+  };
+  const Footprint::Axis slots{args.tokens * args.top_k, 1};
+  return check_disjoint({{"y", matrix(args.y, args.tokens, args.y_stride)}},
+                        {{"e", matrix(args.e, args.max_rows, args.e_stride)},
+                         {"slot_rows", {args.slot_rows, {slots}}},
+                         {"weights", {args.weights, {slots}}}});
 }
 
 }  // namespace cohort::detail

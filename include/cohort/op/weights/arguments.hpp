@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "cohort/core/small_float.hpp"
+#include "cohort/core/unset.hpp"
 
 namespace cohort {
 
@@ -19,9 +20,9 @@ struct Preshuffle {
   /// Room for preshuffled_bytes(). It must not overlap the weights.
   T* shuffled = nullptr;
   std::int64_t groups = 1;
-  std::int64_t n = 0;
+  std::int64_t n = detail::unset;
   /// For fp4x2, an even number of values.
-  std::int64_t k = 0;
+  std::int64_t k = detail::unset;
   /// Objects of type T from one row to the next, and from one group to the next; 0 means packed.
   std::int64_t stride = 0;
   std::int64_t group_stride = 0;
@@ -42,10 +43,10 @@ struct ConvertToFnuz {
 
   const Ocp* codes = nullptr;
   Fnuz* fnuz_codes = nullptr;
-  std::int64_t code_count = 0;
+  std::int64_t code_count = detail::unset;
   const Scale* scales = nullptr;
   Scale* fnuz_scales = nullptr;
-  std::int64_t scale_count = 0;
+  std::int64_t scale_count = detail::unset;
 };
 
 }  // namespace cohort

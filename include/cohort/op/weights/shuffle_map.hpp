@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "cohort/core/checks.hpp"
+#include "cohort/core/overlap.hpp"
 #include "cohort/core/vector.hpp"
 #include "cohort/op/weights/arguments.hpp"
 
@@ -49,13 +50,6 @@ struct ShuffleMap {
   }
 };
 
-inline bool overlap(const void* first, std::int64_t first_bytes, const void* second,
-                    std::int64_t second_bytes) {
-  const auto distance = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(second) -
-                                                  reinterpret_cast<std::uintptr_t>(first));
-  return distance < first_bytes && distance > -second_bytes;
-}
-
 /// Looks at no pointer. The map of an empty stack stays empty.
 template <class T>
 Status map_sizes(const Preshuffle<T>& args, ShuffleMap& map) {
@@ -84,16 +78,17 @@ Status map_sizes(const Preshuffle<T>& args, ShuffleMap& map) {
 }
 
 template <class T>
-Status check_preshuffle(const Preshuffle<T>& args, ShuffleMap& map) {
+Status check_preshuffle(Preshuffle<T> args, ShuffleMap& map) {
+  default_to_empty(args.shuffled, args.n, args.k);
   COHORT_DETAIL_TRY(map_sizes(args, map));
   if (map.chunks() == 0) return {};
   COHORT_DETAIL_TRY(check_pointer(args.weights, "weights"));
   COHORT_DETAIL_TRY(check_pointer(args.shuffled, "shuffled"));
-  const std::int64_t span =
-      ((map.groups - 1) * map.group_stride) + ((map.rows - 1) * map.stride) + map.row_bytes;
-  if (!overlap(args.weights, span, args.shuffled, map.chunks() * chunk_bytes)) return {};
-  return invalid("shuffled = ", reinterpret_cast<std::uintptr_t>(args.shuffled),
-                 ": must not overlap weights");
+  const Footprint weights(
+      reinterpret_cast<const std::uint8_t*>(args.weights),
+      {{map.groups, map.group_stride}, {map.rows, map.stride}, {map.row_bytes, 1}});
+  return check_disjoint({args.shuffled, map.chunks() * chunk_bytes}, "shuffled", weights,
+                        "weights");
 }
 
 }  // namespace cohort::detail
