@@ -36,4 +36,12 @@ COHORT_HOST_DEVICE constexpr To bit_cast(const From& from) {
   return __builtin_bit_cast(To, from);
 }
 
+COHORT_HOST_DEVICE constexpr bool is_nan(float value) {
+  return (bit_cast<std::uint32_t>(value) & 0x7fffffffU) > 0x7f800000U;
+}
+
+COHORT_HOST_DEVICE constexpr bool is_finite(float value) {
+  return (bit_cast<std::uint32_t>(value) & 0x7fffffffU) < 0x7f800000U;
+}
+
 }  // namespace cohort::detail

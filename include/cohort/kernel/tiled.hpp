@@ -108,7 +108,7 @@ struct TiledKernel {
     const auto destination = [](const Items& at) {
       return Destination{at.problem().output(), at.place()};
     };
-    const auto store_sums = [&](const Destination& to, const auto& sums, int wave) {
+    const auto store_sums = [&](const Destination& to, auto& sums, int wave) {
       store(reread(params), to, sums, wave);
     };
 #if COHORT_NVIDIA
@@ -122,8 +122,9 @@ struct TiledKernel {
 
  private:
   template <class Sums>
-  COHORT_DEVICE static void store(const Params& params, const Destination& to, const Sums& sums,
+  COHORT_DEVICE static void store(const Params& params, const Destination& to, Sums& sums,
                                   int wave) {
+    if constexpr (requires { to.output.redo_nans(sums); }) to.output.redo_nans(sums);
     if constexpr (is_gated) {
       store_tile(to.output, GatedSums<Sums, typename Output::Element>(sums), wave);
     } else if constexpr (requires { to.output.partial_slice(0, 1); }) {

@@ -63,6 +63,16 @@ struct Patch {
   COHORT_DEVICE int origin(const PatchIndex& tile, int axis) const {
     return (tile.at[axis] * steps[axis]) + firsts[axis];
   }
+
+  /// Whether a pixel of a tile's patch lies in the image.
+  COHORT_DEVICE bool has(const PatchIndex& tile, const PatchIndex& pixel) const {
+    bool inside = true;
+    COHORT_UNROLL
+    for (int i = 0; i < patch_axes; ++i) {
+      inside &= static_cast<unsigned>(origin(tile, i) + pixel.at[i]) < static_cast<unsigned>(sizes[i]);
+    }
+    return inside;
+  }
 };
 
 /// The top of a thread's first run, on its way through registers. AMD has no copy into shared

@@ -225,7 +225,9 @@ class DataConvCall {
             .sets = FastDivisor(sets(merge)),
             .slab_tiles = FastDivisor(slab_tiles(config, merge)),
             .batch = conv_.batch,
-            .result_vectors = result_.template has_chunks<T>(merge)};
+            .result_vectors = result_.template has_chunks<T>(merge),
+            .is_merged = merge > 1,
+            .direct = DirectSum(conv_, result_is_large_)};
   }
 
   Status prepare_filter(const Config& config, int merge, Workspace workspace, Stream stream,

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "cohort/arch/device.hpp"
+#include "cohort/op/conv/direct_sum.hpp"
 #include "cohort/op/conv/im2col.hpp"
 #include "cohort/op/conv/pixel_maps.hpp"
 
@@ -48,6 +49,8 @@ struct DataConv {
   FastDivisor slab_tiles;
   int batch;
   bool result_vectors;
+  bool is_merged;
+  DirectSum direct;
   SourceMaps mapped;
 };
 
@@ -97,6 +100,38 @@ struct ImageOutput {
   }
 
   COHORT_DEVICE bool rows_adjacent() const { return params->conv.result.has_adjacent_pixels(); }
+
+  /// An Inf or NaN in the source reaches a whole row, so one sum speaks for each.
+  template <class Sums>
+  COHORT_DEVICE void redo_nans(Sums& sums) const {
+    bool is_suspect = false;
+    COHORT_UNROLL
+    for (int i = 0; i < Sums::rows; ++i) is_suspect |= !is_finite(sums.sum(i, 0, 0));
+    if (!params->conv.is_merged || count_lanes(is_suspect) == 0) return;
+
+    // Registers cannot be indexed, so the sums go round through the first place.
+    constexpr int width = Sums::runs * Sums::run;
+    constexpr int count = Sums::rows * width;
+    const auto get = [&](int n) { return sums.sum(n / width, n % width / Sums::run, n % Sums::run); };
+    COHORT_NO_UNROLL
+    for (int n = 0; n < count; ++n) {
+      const int i = sums.row(n / width);
+      const int j = sums.column(n % width / Sums::run) + (n % Sums::run);
+      float value = get(0);
+      if (is_nan(value) && i < rows && j < columns) value = direct_sum(i, j);
+      COHORT_UNROLL
+      for (int to = 0; to < count; ++to) {
+        sums.set_sum(to / width, to % width / Sums::run, to % Sums::run,
+                     to + 1 < count ? get(to + 1) : value);
+      }
+    }
+  }
+
+  COHORT_DEVICE float direct_sum(int i, int j) const {
+    const ConvPosition at = row(i);
+    return reread(params->conv.direct)
+        .template at<T>(at.batch, at.channel + first_column + j, {at.depth, at.height, at.width});
+  }
 };
 
 template <class T, class Epilogue, bool is_fused, Major major>

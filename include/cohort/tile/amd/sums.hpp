@@ -40,6 +40,9 @@ class WaveSums {
   }
 
   COHORT_DEVICE float sum(int i, int j, int element) const { return sums[i][j][element]; }
+  COHORT_DEVICE void set_sum(int i, int j, int element, float value) {
+    sums[i][j][element] = value;
+  }
 
  protected:
   COHORT_DEVICE void clear() {

@@ -40,6 +40,9 @@ class TeamSums {
   COHORT_DEVICE float sum(int i, int j, int element) const {
     return sums[i / 2][place(i, j, element)];
   }
+  COHORT_DEVICE void set_sum(int i, int j, int element, float value) {
+    sums[i / 2][place(i, j, element)] = value;
+  }
 
  protected:
   COHORT_DEVICE int team_row() const { return wave_ / 4 / config.waves_n * team_m; }

@@ -1,28 +1,15 @@
 #pragma once
 
 #include <cstdint>
-#include <type_traits>
 
-#include "cohort/op/conv/arguments.hpp"
+#include "cohort/op/conv/halo/data_store.hpp"
 #include "cohort/op/conv/halo/layout.hpp"
-#include "cohort/tile/view.hpp"
 
 #if COHORT_NVIDIA
 #include "cohort/op/conv/halo/ring.hpp"
 #endif
 
 namespace cohort::detail {
-
-template <class Epilogue>
-struct HaloDataParams {
-  HaloConv conv;
-  /// By atom of channels, step, tap and lane.
-  const void* weights;
-  int taps;
-  bool swaps_batch;  ///< The images stand in for the height.
-  Epilogue epilogue;
-  HaloMaps maps;
-};
 
 /// Forward and backward-data. A block stays on its slab, with the weights in registers if they fit.
 /// All phases of a strided result come from one patch.
@@ -83,7 +70,8 @@ struct HaloData {
   }
 
  private:
-  using Sums = typename Atom::Sums[strip_rows];
+  using Store = HaloStore<on, T, Epilogue>;
+  using Sums = typename Store::Sums;
 
   COHORT_DEVICE HaloData(const Params& params, int slab) : slab_(params.conv, slab) {}
 
@@ -120,6 +108,7 @@ struct HaloData {
 
   COHORT_DEVICE void compute(const Params& params, int source, int result, int tile) {
     const HaloConv& conv = params.conv;
+    float suspicion = 0;
     COHORT_NO_UNROLL
     for (int octet = 0; octet < conv.octet_count; octet += 2) {
       const int strip = source + conv.source_places.top(octet, lane_index() % 16);
@@ -136,9 +125,11 @@ struct HaloData {
             multiply<decltype(taps)::value>(run.slots, strip, conv.source_places.row_pitch, sums);
           });
         } while (run.ended_phase < 0);
-        stage(params, conv.phases[run.ended_phase], result, tile, octet, sums);
+        suspicion = probe(sums, suspicion);
+        Store{params, slab_, result, tile}.stage(conv.phases[run.ended_phase], octet, sums);
       } while (index < conv.run_count);
     }
+    if (count_lanes(!is_finite(suspicion)) != 0) Store{params, slab_, result, tile}.redo_nans();
   }
 
   template <int taps>
@@ -157,68 +148,13 @@ struct HaloData {
     }
   }
 
-  /// Rounds the sums into the result's patch.
-  COHORT_DEVICE void stage(const Params& params, const HaloPhase& phase, int result, int tile,
-                           int octet, Sums& sums) const {
-    const HaloConv& conv = params.conv;
-    // With a functor, what could be kept from tile to tile would not fit the registers.
-    const int lane = std::is_same_v<Epilogue, PassThrough> ? lane_index() : opaque(lane_index());
+  /// Not finite if a source value under these sums is not: it reaches all channels of the atom.
+  COHORT_DEVICE static float probe(const Sums& sums, float so_far) {
+    constexpr int count = Atom::lane_rows * strip_rows;
+    const auto get = [&](int n) { return sums[n % strip_rows][n / strip_rows * Atom::run]; };
     COHORT_UNROLL
-    for (int i = 0; i < Atom::lane_rows; ++i) {
-      const int offset = result + slab_.result_offset + phase.offset +
-                         (2 * Atom::sum_column(lane)) +
-                         conv.result_places.top(octet, Atom::sum_row(lane, i));
-      if constexpr (!std::is_same_v<Epilogue, PassThrough>) {
-        apply(params, phase, tile, conv.position(octet, Atom::sum_row(lane, i)), i, sums);
-      }
-      COHORT_UNROLL
-      for (int row = 0; row < strip_rows; ++row) {
-        Vector<Vector<T, 2>, Atom::run / 2> run;
-        COHORT_UNROLL
-        for (int e = 0; e < Atom::run; e += 2) {
-          run[e / 2] =
-              narrow_pair<T>(sums[row][(i * Atom::run) + e], sums[row][(i * Atom::run) + e + 1]);
-        }
-        shared_store(offset + (row * conv.result_places.row_pitch), run);
-      }
-    }
-  }
-
-  /// The sums go round through the first place, so that the functor is compiled only once.
-  COHORT_DEVICE void apply(const Params& params, const HaloPhase& phase, int tile, PatchIndex top,
-                           int i, Sums& sums) const {
-    const Patch& result = params.conv.result;
-    const PatchIndex corner = split_index(tile, params.conv.tiles);
-    constexpr int count = strip_rows * Atom::run;
-    const auto get = [&](int j) { return sums[j / Atom::run][(i * Atom::run) + (j % Atom::run)]; };
-    COHORT_NO_UNROLL
-    for (int j = 0; j < count; ++j) {
-      const int channel =
-          slab_.first_channel + Atom::sum_column(opaque(lane_index())) + (j % Atom::run);
-      bool exists = 2 * channel < result.pixel_bytes;
-      std::int64_t bytes = 0;
-      PatchIndex pixel;
-      COHORT_UNROLL
-      for (int axis = 0; axis < patch_axes; ++axis) {
-        const int position = top.at[axis] + (axis == 2 ? j / Atom::run : 0);
-        pixel.at[axis] = result.origin(corner, axis) + (position * params.conv.result_steps[axis]) +
-                         phase.first[axis];
-        exists &= pixel.at[axis] < result.sizes[axis];
-        bytes += std::int64_t{pixel.at[axis]} * result.strides[axis];
-      }
-      float value = get(0);
-      if (exists) {
-        const bool swaps = params.swaps_batch;
-        value = params.epilogue(
-            value, ConvPosition{swaps ? pixel.at[2] : pixel.at[0], channel, pixel.at[1],
-                                swaps ? 0 : pixel.at[2], pixel.at[3], (bytes / 2) + channel});
-      }
-      COHORT_UNROLL
-      for (int to = 0; to < count; ++to) {
-        sums[to / Atom::run][(i * Atom::run) + (to % Atom::run)] =
-            to + 1 < count ? get(to + 1) : value;
-      }
-    }
+    for (int n = 0; n < count; n += 2) so_far += get(n) * get(lesser(n + 1, count - 1));
+    return so_far;
   }
 
   HaloSlab<on> slab_;

@@ -45,6 +45,7 @@ class HaloGeometry {
 
   [[nodiscard]] bool is_possible() const { return is_possible_; }
   [[nodiscard]] HaloRole role() const { return role_; }
+  [[nodiscard]] bool is_upward() const { return role_ == HaloRole::large_result; }
   [[nodiscard]] bool swaps_batch() const { return swaps_batch_; }
   [[nodiscard]] const ConvGeometry& conv() const { return conv_; }
   [[nodiscard]] const ImageGeometry& source() const {
@@ -200,8 +201,6 @@ class HaloGeometry {
   static constexpr int widest_group = 64;
   static constexpr int longest_filter = 7;
   static constexpr int longest_reach = 48;
-
-  [[nodiscard]] bool is_upward() const { return role_ == HaloRole::large_result; }
 
   static std::int64_t byte_stride(const ImageGeometry& image, int axis) {
     return 2 * (axis == 0 ? image.strides.batch : image.spatial_strides()[axis - 1]);

@@ -106,8 +106,12 @@ class HaloCall {
       constexpr Target target = decltype(on)::value;
       using Pack = PackHaloWeights<target>;
       auto* weights = WorkspaceLayout::at<typename Pack::Weights>(workspace, 0);
-      HaloDataParams<Epilogue> params{describe(),          weights,  halo_.step_taps(),
-                                      halo_.swaps_batch(), epilogue, {}};
+      HaloDataParams<Epilogue> params{.conv = describe(),
+                                      .weights = weights,
+                                      .taps = halo_.step_taps(),
+                                      .swaps_batch = halo_.swaps_batch(),
+                                      .epilogue = epilogue,
+                                      .direct = DirectSum(halo_.conv(), halo_.is_upward())};
       COHORT_DETAIL_TRY(encode_halo_maps(halo_, params.conv, params.maps));
       params.maps.tickets = WorkspaceLayout::at<int>(workspace, packed_bytes());
       COHORT_DETAIL_TRY(launch<Pack>(

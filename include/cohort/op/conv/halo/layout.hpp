@@ -142,6 +142,8 @@ struct HaloConv {
     return result_group.divide(channel) * source_group.divisor() / 8;
   }
 
+  COHORT_DEVICE int phase_count() const { return runs[run_count - 1].ended_phase + 1; }
+
   /// In the tile, the position at the top of the strip of an atom's row.
   COHORT_HOST_DEVICE PatchIndex position(int first_octet, int row) const {
     PatchIndex index = split_index(first_octet + (row / octet_pixels), octets);

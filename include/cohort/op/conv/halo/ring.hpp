@@ -76,6 +76,21 @@ class HaloRing {
     if constexpr (!loads_result) result_.await_stores();
   }
 
+  /// After for_each_tile, goes through the same tiles again, with one stage.
+  template <class Compute>
+  COHORT_DEVICE void repeat_each_tile(const Compute& compute) const
+    requires loads_result
+  {
+    int uses = ceil_div(ceil_div(conv_.tile_count - first_tile_, stride_), conv_.stages);
+    COHORT_NO_UNROLL
+    for (int tile = first_tile_; tile < conv_.tile_count; tile += stride_, ++uses) {
+      load(tile, 0);
+      full(0).wait(uses % 2);
+      compute(0, conv_.source.bytes, tile);
+      block_barrier();
+    }
+  }
+
  private:
   static constexpr int queue_length = 8;
   static_assert(queue_length > most_halo_stages + 1 &&

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "cohort/arch/block_vote.hpp"
 #include "cohort/op/conv/halo/layout.hpp"
 
 #if COHORT_NVIDIA
@@ -22,6 +23,10 @@ struct HaloWeightParams {
 
 /// Backward-weight. A block stages both images and keeps an atom for each tap across all its tiles.
 /// It writes their diagonal blocks once, as one part of a split sum.
+///
+/// Where a tile overhangs the small image, its zeros meet real pixels of the large one, and would
+/// make an Inf or NaN reach taps that never read it. Masking them is slow, so a block does that only
+/// in a second pass, if the first left a sum that is not finite.
 template <Target on, class T, HaloSlots slots>
 struct HaloWeightGradient {
   using Atom = WaveAtom<on, T>;
@@ -45,6 +50,11 @@ struct HaloWeightGradient {
     ring.for_each_tile(nullptr, [&](int large, int small, int /*tile*/) {
       if (block.slab_.has_work(conv)) block.accumulate(conv, large, small);
     });
+    if (block.starts_again()) {
+      ring.repeat_each_tile([&](int large, int small, int tile) {
+        if (block.slab_.has_work(conv)) block.accumulate_masked(conv, large, small, tile);
+      });
+    }
 #else
     const PatchMover large(conv.source, block.slab_.source_byte, block.slab_.threads);
     const PatchMover small(conv.result, block.slab_.result_byte, block.slab_.threads);
@@ -73,6 +83,16 @@ struct HaloWeightGradient {
       block_barrier();
       load(tile + params.splits, early_large, early_small);
     }
+    if (block.starts_again()) {
+      COHORT_NO_UNROLL
+      for (int tile = split; tile < conv.tile_count; tile += params.splits) {
+        block_barrier();
+        load(tile, EarlyRows<0>{}, EarlyRows<0>{});
+        block_barrier();
+        const HaloConv& again = reread(conv);
+        if (block.slab_.has_work(again)) block.accumulate_masked(again, 0, again.source.bytes, tile);
+      }
+    }
 #endif
     if (block.slab_.has_work(conv)) block.write(reread(params), split);
   }
@@ -82,7 +102,6 @@ struct HaloWeightGradient {
       : slab_(conv, slab), first_step_(first_step) {}
 
   COHORT_DEVICE void accumulate(const HaloConv& conv, int large, int small) {
-    const int pitch = conv.source_places.row_pitch;
     const int lane = lane_index();
     COHORT_NO_UNROLL
     for (int octet = 0; octet < conv.octet_count; octet += atom_chunks(on)) {
@@ -101,9 +120,7 @@ struct HaloWeightGradient {
         const std::uint64_t places = step.places;
         const auto load = [&](int row) {
           return Atom::load_rows_transposed(lane, [&](int channel, int pixel) {
-            return large + slab_.source_offset +
-                   (HaloStep::field(places, channel / 8) * chunk_bytes) + (channel % 8 * 2) +
-                   conv.source_places.top(octet, pixel) + (row * pitch);
+            return large + source_place(conv, places, octet, row, channel, pixel);
           });
         };
         with_count<slots.taps>(step.taps, [&](auto taps) {
@@ -113,6 +130,67 @@ struct HaloWeightGradient {
         });
       }
     }
+  }
+
+  /// For the whole block, once the patches are free. If true, the sums are zero again.
+  COHORT_DEVICE bool starts_again() {
+    // An Inf or NaN in the large image reaches all columns of an atom.
+    float total = 0;
+    COHORT_UNROLL
+    for (int n = 0; n < slots.steps * slots.taps * Atom::lane_rows; ++n) {
+      const int atom = n / Atom::lane_rows;
+      total += sums_[atom / slots.taps][atom % slots.taps][n % Atom::lane_rows * Atom::run];
+    }
+    if (!any_in_block(!is_finite(total), slab_.threads)) return false;
+    COHORT_UNROLL
+    for (auto& step : sums_) {
+      COHORT_UNROLL
+      for (auto& atom : step) atom = typename Atom::Sums{};
+    }
+    return true;
+  }
+
+  /// A position past the small image reads its own zeros in place of the large image.
+  COHORT_DEVICE void accumulate_masked(const HaloConv& conv, int large, int small, int tile) {
+    const int lane = opaque(lane_index());
+    COHORT_NO_UNROLL
+    for (int turn = 0; turn < conv.octet_count / atom_chunks(on) * strip_rows; ++turn) {
+      const HaloConv& again = reread(conv);
+      const int octet = turn / strip_rows * atom_chunks(on);
+      const int row = turn % strip_rows;
+      const auto gradient = [&](int channel, int pixel) {
+        return small + slab_.result_offset + (2 * channel) + again.result_places.top(octet, pixel) +
+               (row * again.result.pitches[2]);
+      };
+      const auto exists = [&](int pixel) {
+        PatchIndex position = again.position(octet, pixel);
+        position.at[2] += row;
+        return again.result.has(split_index(tile, again.tiles), position);
+      };
+      const auto gradients = Atom::load_columns_transposed(lane, gradient);
+      COHORT_UNROLL
+      for (int i = 0; i < slots.steps; ++i) {
+        if (first_step_ + i >= again.step_count) break;
+        const HaloStep& step = again.steps[first_step_ + i];
+        COHORT_UNROLL
+        for (int tap = 0; tap < slots.taps; ++tap) {
+          if (tap >= step.taps) continue;
+          const auto pixels = Atom::load_rows_transposed(lane, [&](int channel, int pixel) {
+            const int real = large + source_place(again, step.places, octet, row + tap, channel, pixel);
+            const int zero = gradient(channel % 8, pixel);
+            return exists(pixel) ? real : zero;
+          });
+          Atom::multiply(pixels, gradients, sums_[i][tap]);
+        }
+      }
+    }
+  }
+
+  COHORT_DEVICE int source_place(const HaloConv& conv, std::uint64_t places, int octet, int row,
+                                 int channel, int pixel) const {
+    return slab_.source_offset + (HaloStep::field(places, channel / 8) * chunk_bytes) +
+           (channel % 8 * 2) + conv.source_places.top(octet, pixel) +
+           (row * conv.source_places.row_pitch);
   }
 
   COHORT_DEVICE void write(const Params& params, int split) const {

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "cohort/arch/device.hpp"
+
+namespace cohort::detail {
+
+/// Whether the condition holds in any of a block's threads, which all call this. AMD votes in the
+/// first word of shared memory for each wave, which must be free up to the next barrier.
+COHORT_DEVICE bool any_in_block(bool condition, [[maybe_unused]] int threads) {
+#if COHORT_NVIDIA
+  return __syncthreads_or(static_cast<int>(condition)) != 0;
+#else
+  constexpr int bytes = sizeof(int);
+  const int votes = count_lanes(condition);
+  if (lane_index() == 0) shared_store(wave_index() * bytes, votes);
+  block_barrier();
+  const int wave = lesser(lane_index(), (threads / wave_lanes()) - 1);
+  return count_lanes(shared_load<int>(wave * bytes) != 0) != 0;
+#endif
+}
+
+}  // namespace cohort::detail
