@@ -1,5 +1,5 @@
 // Entries have dtype, N, G, C and K (per group), size (a list), and one filter, stride, dilation
-// and pad for all axes. They may also set layout, merge and splits.
+// and pad for all axes. They may also set layout, merge, splits and nan.
 //
 // The pinned cases are named mergeN, splitsN, CONFIG and CONFIG_mergeN.
 #include <set>
@@ -19,7 +19,7 @@ using support::text;
 
 class ConvSet : public DataSet {
  public:
-  ConvSet(const ConvProblem& problem, std::uint64_t seed) : operands_(problem) {
+  ConvSet(const ConvProblem& problem, bool is_nan, std::uint64_t seed) : operands_(problem) {
     const Status status = precompiled::plan(operands_.call, plan_);
     if (!status && (problem.config || !precompiled::has_layout(problem.layout))) {
       throw Unsupported(status.message());
@@ -27,6 +27,9 @@ class ConvSet : public DataSet {
     support::check(status);
     workspace_ = support::DeviceBuffer(plan_.workspace_bytes);
     operands_.fill_random(seed);
+    for (example::DeviceTensor* input : operands_.inputs()) {
+      if (is_nan && input != &operands_.w) input->buffer.poison();
+    }
   }
 
   void enqueue(const support::DeviceStream& stream) const override {
@@ -130,13 +133,13 @@ std::vector<detail::TunedChoice> candidates_for(const ConvProblem& problem) {
   return candidates;
 }
 
-void add_cases(const std::string& workload, const ConvProblem& automatic,
+void add_cases(const std::string& workload, const ConvProblem& automatic, bool is_nan,
                std::vector<Case>& cases) {
   const auto add = [&](const std::string& pinned, const ConvProblem& problem) {
-    cases.push_back(
-        {text(workload, '.', name(problem.direction)), pinned, 2 * problem.multiply_adds(),
-         least_bytes(problem),
-         [problem](std::uint64_t seed) { return std::make_unique<ConvSet>(problem, seed); }});
+    cases.push_back({text(workload, '.', name(problem.direction)), pinned,
+                     2 * problem.multiply_adds(), least_bytes(problem), [=](std::uint64_t seed) {
+                       return std::make_unique<ConvSet>(problem, is_nan, seed);
+                     }});
   };
   const auto add_merged = [&](const std::string& prefix, ConvProblem problem) {
     if (problem.shape.groups == 1) return;
@@ -172,7 +175,8 @@ std::vector<Case> cases_of(const Json& workload) {
   std::vector<Case> cases;
   for (const Direction direction : example::all_directions) {
     problem.direction = direction;
-    add_cases(workload.at("name").get<std::string>(), problem, cases);
+    add_cases(workload.at("name").get<std::string>(), problem, flag_field(workload, "nan", false),
+              cases);
   }
   return cases;
 }

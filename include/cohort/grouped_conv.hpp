@@ -50,11 +50,15 @@ Status run(const Conv& conv, Workspace workspace, Stream stream = {},
   const Call call = detail::call_of(conv, device);
   const detail::ConvChoice choice = detail::choose_conv(conv, call, device);
   if constexpr (detail::has_halo<Call>) {
-    if (choice.halo) return call.run_halo(*choice.halo, workspace, stream, epilogue);
+    if (choice.halo) {
+      COHORT_DETAIL_TRY(
+          detail::check_overlap(conv, workspace, choice.halo->workspace_bytes(), epilogue));
+      return call.run_halo(*choice.halo, workspace, stream, epilogue);
+    }
   }
   return detail::with_index<Call::configs>(choice.index, [&](auto index) {
-    return detail::run_conv<Call::configs[decltype(index)::value]>(call, choice.merge, workspace,
-                                                                   stream, epilogue);
+    return detail::run_conv<Call::configs[decltype(index)::value]>(conv, call, choice.merge,
+                                                                   workspace, stream, epilogue);
   });
 }
 
@@ -67,7 +71,8 @@ Status run(const Conv& conv, Workspace workspace, Stream stream = {},
   COHORT_DETAIL_TRY(current_device(device));
   const auto call = detail::call_of(conv, device);
   const Config pinned = config;
-  return detail::run_conv<config>(call, call.choose(pinned).merge, workspace, stream, epilogue);
+  return detail::run_conv<config>(conv, call, call.choose(pinned).merge, workspace, stream,
+                                  epilogue);
 }
 
 }  // namespace cohort

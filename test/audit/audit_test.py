@@ -188,7 +188,9 @@ class FaultyAssembly(unittest.TestCase):
         return self.faults_after("s_endpgm", "\n\t".join([*lines, "s_endpgm"]))
 
     def test_a_missing_entry_sequence(self):
-        self.assertEqual(self.faults_after(r"\tglobal_(wb|prefetch).*", ""), "lacks the entry sequence")
+        self.assertEqual(
+            self.faults_after(r"\tglobal_(wb|prefetch).*", ""), "lacks the entry sequence"
+        )
 
     def test_a_bank_that_is_left_one_instruction_early(self):
         high, read, low = "s_set_vgpr_msb 1", "v_mov_b32 v2, v14 /*v270*/", "s_set_vgpr_msb 0x100"

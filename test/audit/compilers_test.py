@@ -99,7 +99,9 @@ def build(compiler):
             files.append(folder / "kernels.s")
             assembly = ["--offload-arch=gfx1250", "--offload-device-only", "-S", "-w"]
             output(*command, *assembly, "-o", files[1])
-        return messages, [k for file in files for k in read_all_kernels(file, compiler.clang.parent)]
+        return messages, [
+            k for file in files for k in read_all_kernels(file, compiler.clang.parent)
+        ]
 
 
 class Compilers(unittest.TestCase):
@@ -153,7 +155,9 @@ class Compilers(unittest.TestCase):
                 kept = set(re.findall(r"--offload-arch=(\w+)", commands))
                 self.assertEqual(kept, set(compiler.serves))
                 for target in {"gfx950", "gfx1250"} - kept:
-                    self.assertRegex(messages, f"It needs --offload-arch={target} and {NEEDS[target]}")
+                    self.assertRegex(
+                        messages, f"It needs --offload-arch={target} and {NEEDS[target]}"
+                    )
 
     def test_cmake_goes_by_the_code_and_not_by_the_version(self):
         for clang, version, is_kept in (

@@ -8,7 +8,8 @@ target_link_libraries(cohort_conv_harness
   PUBLIC cohort_conv_support cohort_conv_instances cohort_test_support GTest::gtest)
 
 cohort_add_test(conv_test
-  property_test.cpp dense_test.cpp merge_test.cpp large_test.cpp reference_test.cpp epilogue_test.hip)
+  property_test.cpp dense_test.cpp merge_test.cpp nonfinite_test.cpp
+  large_test.cpp reference_test.cpp epilogue_test.hip)
 target_include_directories(conv_test PRIVATE ${PROJECT_SOURCE_DIR}/cmake)
 target_link_libraries(conv_test PRIVATE cohort_conv_harness)
 

@@ -1,4 +1,6 @@
 // Functors on the results of forward and backward-data, through the templates themselves.
+#include <gmock/gmock.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numbers>
@@ -69,8 +71,10 @@ struct Terms {
   bool in_place = false;
 };
 
-testing::AssertionResult applies(Effect effect, Terms terms, const ConvProblem& problem) {
+testing::AssertionResult applies(Effect effect, Terms terms, const ConvProblem& problem,
+                                 std::int64_t nonfinite_values = 0) {
   ConvTrial trial(problem);
+  ConvTrial::spoil(*trial.operands.inputs()[0], nonfinite_values);
   const example::TensorLayout& layout = trial.operands.result().layout;
   const std::vector<double> bias =
       support::random_values(ElementType::f16, layout.sizes[1] * layout.sizes[2], 5);
@@ -130,6 +134,20 @@ TEST_F(ConvEpilogue, TheHaloKernelGivesPositionsToo) {
   }
 }
 
+// Relu would hide a stray NaN, and a residual in place is gone once a result has been stored.
+TEST_F(ConvEpilogue, AFunctorSeesOnlyTheTrueSumBesideAnInfOrNan) {
+  for (const Direction direction : {Direction::forward, Direction::backward_data}) {
+    for (const int merge : {0, 8}) {
+      const ConvProblem problem{.direction = direction,
+                                .shape = square(8, 16, 1, 1, padded(14, 3, 1, 2)),
+                                .num_groups_to_merge = merge};
+      ASSERT_STREQ(ConvTrial(problem).plan().algorithm, merge == 0 ? "halo" : "implicit GEMM");
+      EXPECT_TRUE(applies(Effect::position, {}, problem, 12));
+      EXPECT_TRUE(applies(Effect::identity, {true, true, true}, problem, 12));
+    }
+  }
+}
+
 TEST_F(ConvEpilogue, BiasAndResidualComeBeforeTheActivation) {
   for (const Effect effect : {Effect::identity, Effect::relu, Effect::gelu, Effect::silu}) {
     for (const int channels : {3, 8}) {
@@ -147,6 +165,19 @@ TEST_F(ConvEpilogue, BiasAndResidualAreEachOptional) {
 TEST_F(ConvEpilogue, TheResidualMayBeTheResultItself) {
   EXPECT_TRUE(applies(Effect::identity, {true, true, true},
                       {.shape = square(1, 1, 64, 72, padded(12, 1, 0))}));
+}
+
+TEST_F(ConvEpilogue, AnyOtherOverlapOfABiasOrResidualIsRefused) {
+  const ConvTrial trial({.shape = square(2, 4, 8, 8, padded(6, 3, 1))});
+  const auto conv = precompiled::detail::as_forward<f16, ImageLayout::nhwgc>(trial.operands.call);
+  const Workspace workspace = trial.workspace.workspace();
+  const auto refusal = [&](const BiasResidualActivation<f16>& epilogue) {
+    return std::string(detail::check_overlap(conv, workspace, workspace.bytes, epilogue).message());
+  };
+  EXPECT_EQ(refusal({.residual = conv.y.data}), "");
+  EXPECT_EQ(refusal({.residual = conv.x.data}), "");
+  EXPECT_THAT(refusal({.residual = conv.y.data + 1}), testing::HasSubstr("overlap residual = "));
+  EXPECT_THAT(refusal({.bias = conv.y.data}), testing::HasSubstr("overlap bias = "));
 }
 
 TEST_F(ConvEpilogue, PixelsThatNoTapReachesStillGetTheBias) {

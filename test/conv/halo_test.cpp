@@ -96,6 +96,14 @@ TEST_P(ConvHalo, GapsBetweenPixelsStayUntouched) {
   EXPECT_TRUE(trial.runs_right());
 }
 
+TEST_P(ConvHalo, TheNumberOfGroupsDoesNotChangeTheKernel) {
+  ConvTrial trial({.direction = GetParam(), .shape = square(4, 8, 1, 1, padded(7, 3, 1))});
+  for (const std::int64_t groups : {65536, 65540, 1 << 20}) {
+    trial.operands.call.shape.groups = groups;
+    EXPECT_TRUE(takes_halo(trial)) << groups << " groups";
+  }
+}
+
 // A thread remembers its recent tiles, and a new one has none.
 TEST_P(ConvHalo, APlanDoesNotDependOnEarlierCalls) {
   Random random = random_for(230 + static_cast<int>(GetParam()));

@@ -1,5 +1,8 @@
 #include "test/conv/harness.hpp"
 
+#include <array>
+#include <limits>
+
 #include "support/error.hpp"
 #include "support/random.hpp"
 
@@ -93,6 +96,18 @@ void ConvTrial::fill(example::DeviceTensor& input,
   std::vector<double> values;
   example::for_each_index(input.layout.sizes,
                           [&](const Index& at) { values.push_back(value(at)); });
+  input.upload(values);
+}
+
+void ConvTrial::spoil(example::DeviceTensor& input, std::int64_t count) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  constexpr std::array nonfinite{infinity, -infinity, std::numeric_limits<double>::quiet_NaN()};
+  std::vector<double> values = input.download().values();
+  const std::int64_t last = std::ssize(values) - 1;
+  support::Random random(count);
+  for (std::int64_t i = 0; i < count; ++i) {
+    values[i < 2 ? i * last : random.between(0, last)] = nonfinite[i % nonfinite.size()];
+  }
   input.upload(values);
 }
 

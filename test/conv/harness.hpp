@@ -54,6 +54,8 @@ class ConvTrial {
 
   /// Sets every element of an input by its index.
   static void fill(example::DeviceTensor& input, const std::function<double(const Index&)>& value);
+  /// Puts Inf, -Inf and NaN in turn at `count` places: the first and last element, then any.
+  static void spoil(example::DeviceTensor& input, std::int64_t count);
 
   ConvProblem problem;
   example::ConvOperands operands;

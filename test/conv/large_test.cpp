@@ -49,6 +49,12 @@ TEST_F(ConvLarge, AResultMayBeAWindowOfALargerTensor) {
       runs_right({.direction = Direction::backward_data, .shape = shape, .x_strides = window}));
 }
 
+TEST_F(ConvLarge, ADepthwiseLayerMayHaveAMillionGroups) {
+  for (const std::int64_t groups : {65540, 1 << 20}) {
+    EXPECT_TRUE(runs_right_in_all_directions({.shape = square(2, groups, 1, 1, padded(7, 3, 1))}));
+  }
+}
+
 TEST_F(ConvLarge, EveryKernelFillsTheDevice) {
   for (const Direction direction : all_directions) {
     for (const ConvShape& shape :

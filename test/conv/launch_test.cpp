@@ -96,6 +96,26 @@ TEST_P(ConvLaunch, RefusesABadTensor) {
   EXPECT_THAT(refusal(trial), testing::MatchesRegex("(x|dy).data = null: .*"));
 }
 
+TEST_P(ConvLaunch, RefusesAResultOrAWorkspaceInsideAnInput) {
+  for (const int merge : {0, 2}) {
+    ConvProblem merged = problem();
+    merged.num_groups_to_merge = merge;
+    ConvTrial trial(merged);
+    for (const example::DeviceTensor* input : trial.operands.inputs()) {
+      const std::vector<std::byte> before = input->buffer.download();
+      std::byte* inside = input->data() + 16;
+      precompiled::Conv call = trial.operands.call;
+      EXPECT_THAT(precompiled::run(call, {inside, trial.workspace.bytes()}).message(),
+                  testing::MatchesRegex(".* = [0-9]+: is written, so it must not overlap .*"));
+      call.y.data = call.dx.data = call.dw.data = inside;
+      EXPECT_THAT(precompiled::run(call, trial.workspace.workspace()).message(),
+                  testing::MatchesRegex("(y|dx|dw).data = .* must not overlap (x|w|dy).data = .*"));
+      EXPECT_TRUE(input->buffer.download() == before);
+    }
+    EXPECT_TRUE(trial.wrote_nothing());
+  }
+}
+
 TEST_P(ConvLaunch, RefusesAConfigurationThatItDoesNotHave) {
   ConvTrial trial(problem());
   trial.operands.call.config = Config{support::device_info().target, 48, 48};
@@ -104,6 +124,33 @@ TEST_P(ConvLaunch, RefusesAConfigurationThatItDoesNotHave) {
 
 INSTANTIATE_TEST_SUITE_P(, ConvLaunch, testing::ValuesIn(all_directions),
                          [](const auto& direction) { return name(direction.param); });
+
+using ConvOverlap = DeviceTest;
+
+// As in DenseNet, where a layer appends its channels to those that it reads.
+TEST_F(ConvOverlap, TheInputAndTheResultMayBeChannelsOfOneTensor) {
+  constexpr ImageStrides half{
+      .batch = 9 * 9 * 32, .group = 4, .channel = 1, .height = 9 * 32, .width = 32};
+  const ConvTrial trial(
+      {.shape = square(2, 4, 4, 4, padded(9, 3, 1)), .x_strides = half, .y_strides = half});
+  constexpr std::size_t half_pixel = 32;
+  const std::vector<std::byte> x = trial.operands.x.buffer.download();
+  support::DeviceBuffer both(x.size() + half_pixel);
+  both.write(0, x);
+  precompiled::Conv call = trial.operands.call;
+  call.x.data = both.data();
+  call.y.data = both.data() + half_pixel - 8;
+  EXPECT_THAT(precompiled::run(call, trial.workspace.workspace()).message(),
+              StartsWith("y.data = "));
+  call.y.data = both.data() + half_pixel;
+  support::check(precompiled::run(call, trial.workspace.workspace(), trial.stream.handle()));
+
+  ASSERT_TRUE(trial.runs_right());
+  const example::HostTensor apart = trial.result();
+  const std::vector<std::byte> bytes = both.download();
+  const example::HostTensor appended{apart.layout, {bytes.begin() + half_pixel, bytes.end()}};
+  EXPECT_EQ(appended.values(), apart.values());
+}
 
 using ConvSplit = DeviceTest;
 

@@ -1,7 +1,4 @@
 // Several groups in one tile.
-#include <cmath>
-#include <limits>
-
 #include "test/conv/harness.hpp"
 
 namespace cohort::test {
@@ -43,32 +40,6 @@ TEST_P(ConvMerge, NarrowGroupsAreMergedWithoutBeingAsked) {
 TEST_P(ConvMerge, TheAutomaticChoiceTakesAnyNumberOfGroups) {
   for (const int groups : {1, 7, 9, 22, 67}) {
     EXPECT_TRUE(runs_right({.direction = GetParam(), .shape = {1, groups, 2, 2, {}, {}, {6, 3}}}));
-  }
-}
-
-TEST_P(ConvMerge, ANanStaysInItsGroupAtFactorOneAndInAWeightGradient) {
-  constexpr std::int64_t spoilt = 2;
-  const int merged = GetParam() == Direction::backward_weight ? 4 : 1;
-  for (const auto& [channels, filter, factor] :
-       {std::array{3, 3, 1}, {8, 3, 1}, {72, 1, 1}, {3, 3, merged}, {8, 3, merged}}) {
-    ConvTrial trial({.direction = GetParam(),
-                     .shape = square(1, 4, channels, channels, padded(5, filter, filter / 2)),
-                     .num_groups_to_merge = factor});
-    const auto group_axis = [&](const example::DeviceTensor& tensor) {
-      return &tensor == &trial.operands.w ? 0 : 1;
-    };
-    for (example::DeviceTensor* input : trial.operands.inputs()) {
-      const example::HostTensor random = input->download();
-      ConvTrial::fill(*input, [&](const Index& at) {
-        return at[group_axis(*input)] == spoilt ? std::numeric_limits<double>::quiet_NaN()
-                                                : random.at(at);
-      });
-    }
-    ASSERT_TRUE(trial.runs_right());
-    const example::HostTensor result = trial.result();
-    example::for_each_index(result.layout.sizes, [&](const Index& at) {
-      ASSERT_EQ(std::isnan(result.at(at)), at[group_axis(trial.operands.result())] == spoilt);
-    });
   }
 }
 

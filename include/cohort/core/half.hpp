@@ -62,7 +62,8 @@ struct bf16 {
  private:
   COHORT_HOST_DEVICE static constexpr std::uint16_t encode(float value) {
     const auto word = detail::bit_cast<std::uint32_t>(value);
-    const std::uint32_t rounded = detail::is_nan(value) ? word | 0x400000U : word + 0x7fffU + ((word >> 16U) & 1U);
+    const std::uint32_t rounded =
+        detail::is_nan(value) ? word | 0x400000U : word + 0x7fffU + ((word >> 16U) & 1U);
     return static_cast<std::uint16_t>(rounded >> 16U);
   }
 };

@@ -69,7 +69,8 @@ struct Patch {
     bool inside = true;
     COHORT_UNROLL
     for (int i = 0; i < patch_axes; ++i) {
-      inside &= static_cast<unsigned>(origin(tile, i) + pixel.at[i]) < static_cast<unsigned>(sizes[i]);
+      inside &=
+          static_cast<unsigned>(origin(tile, i) + pixel.at[i]) < static_cast<unsigned>(sizes[i]);
     }
     return inside;
   }

@@ -7,6 +7,7 @@
 
 #include "cohort/op/ask_tuning.hpp"
 #include "cohort/op/conv/data_launch.hpp"
+#include "cohort/op/conv/overlap.hpp"
 #include "cohort/op/conv/tuning_key.hpp"
 #include "cohort/op/conv/weight_launch.hpp"
 #include "cohort/op/misuse.hpp"
@@ -115,15 +116,19 @@ Status plan_conv(const Conv& conv, const Config* pinned, ConvPlan& plan) {
   return {};
 }
 
-template <Config config, class Call, class Epilogue>
-Status run_conv(const Call& call, int merge, Workspace workspace, Stream stream,
+template <Config config, class Conv, class Call, class Epilogue>
+Status run_conv(const Conv& conv, const Call& call, int merge, Workspace workspace, Stream stream,
                 const Epilogue& epilogue) {
+  const Config chosen = config;
+  ConvPlan plan{};
+  COHORT_DETAIL_TRY(call.plan(chosen, merge, plan));
+  COHORT_DETAIL_TRY(check_overlap(conv, workspace, plan.workspace_bytes, epilogue));
+  // What has no kernel has been refused by now.
   if constexpr (is_enabled(config.target) &&
                 has_kernel<typename Call::Element, Call::image_layout>(config)) {
     return call.template run<config>(merge, workspace, stream, epilogue);
   } else {
-    ConvPlan refused{};
-    return call.plan(config, merge, refused);
+    return {};
   }
 }
 

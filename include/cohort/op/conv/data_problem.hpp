@@ -112,7 +112,9 @@ struct ImageOutput {
     // Registers cannot be indexed, so the sums go round through the first place.
     constexpr int width = Sums::runs * Sums::run;
     constexpr int count = Sums::rows * width;
-    const auto get = [&](int n) { return sums.sum(n / width, n % width / Sums::run, n % Sums::run); };
+    const auto get = [&](int n) {
+      return sums.sum(n / width, n % width / Sums::run, n % Sums::run);
+    };
     COHORT_NO_UNROLL
     for (int n = 0; n < count; ++n) {
       const int i = sums.row(n / width);

@@ -44,7 +44,8 @@ class DirectSum {
   COHORT_DEVICE float at(int image, int channel, const int (&pixel)[spatial_axes]) const {
     const auto [group, place] = result_channels_.split(channel);
     return add_terms<0>(
-        0, static_cast<const T*>(source_) + (image * image_stride_) + (group * group_strides_.source),
+        0,
+        static_cast<const T*>(source_) + (image * image_stride_) + (group * group_strides_.source),
         static_cast<const T*>(filter_) + (group * group_strides_.filter) + (place * result_stride_),
         pixel);
   }

@@ -199,6 +199,8 @@ class HaloGeometry {
 
  private:
   static constexpr int widest_group = 64;
+  /// Of all groups together, so that an int counts the atoms of the packed filter.
+  static constexpr int most_channels = 1 << 25;
   static constexpr int longest_filter = 7;
   static constexpr int longest_reach = 48;
 
@@ -228,12 +230,13 @@ class HaloGeometry {
 
   [[nodiscard]] bool has_narrow_groups() const {
     return conv_.batch > 0 &&
-           std::ranges::all_of(
-               std::array{&conv_.large, &conv_.small}, [&](const ImageGeometry* image) {
-                 return image->channels <= widest_group && conv_.groups <= (1 << 16) &&
-                        image->is_fused(conv_.groups) && image->channel_step() == 1 &&
-                        alignment(*image) >= 8;
-               });
+           std::ranges::all_of(std::array{&conv_.large, &conv_.small},
+                               [&](const ImageGeometry* image) {
+                                 return image->channels <= widest_group &&
+                                        conv_.groups * image->channels <= most_channels &&
+                                        image->is_fused(conv_.groups) &&
+                                        image->channel_step() == 1 && alignment(*image) >= 8;
+                               });
   }
 
   /// Finds how far before and after a position the taps of all phases reach.

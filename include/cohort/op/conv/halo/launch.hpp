@@ -96,8 +96,10 @@ class HaloCall {
                         grid_.tile.stages,
                         grid_.tile.loader,
                         grid_.blocks_per_unit};
-    return {"halo", config, merged, is_weight_ ? grid_.slab_blocks : 1, workspace_layout().bytes()};
+    return {"halo", config, merged, is_weight_ ? grid_.slab_blocks : 1, workspace_bytes()};
   }
+
+  [[nodiscard]] std::size_t workspace_bytes() const { return workspace_layout().bytes(); }
 
   template <class T, class Epilogue>
   Status run_data(Workspace workspace, Stream stream, const Epilogue& epilogue) const {
@@ -117,7 +119,7 @@ class HaloCall {
       COHORT_DETAIL_TRY(launch<Pack>(
           {params.conv, filter_index(), static_cast<const std::uint16_t*>(halo_.conv().filter),
            weights, halo_.step_taps(), weight_atoms(), params.maps.tickets},
-          ceil_div(weight_atoms(), Pack::threads / wave_size(target)), stream));
+          blocks_for(std::int64_t{weight_atoms()} * wave_size(target), Pack::threads), stream));
       return with_slots(slot_class_, [&](auto index) {
         return launch_blocks<
             HaloData<target, T, halo_slots(decltype(index)::value, target, false), Epilogue>>(

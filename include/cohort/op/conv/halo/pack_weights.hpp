@@ -58,9 +58,17 @@ struct PackHaloWeights {
   static constexpr int shared_bytes = 0;
 
   COHORT_DEVICE static void run(const Params& params) {
+    constexpr int waves = threads / wave_size(on);
+    COHORT_NO_UNROLL
+    for (int atom = (block_index() * waves) + wave_index(); atom < params.atoms;
+         atom += block_count() * waves) {
+      pack(reread(params), atom);
+    }
+  }
+
+ private:
+  COHORT_DEVICE static void pack(const Params& params, int atom) {
     const HaloConv& conv = params.conv;
-    const int atom = (block_index() * (threads / wave_size(on))) + wave_index();
-    if (atom >= params.atoms) return;
     if (on == Target::sm_90 && atom < conv.slabs.divisor()) global_store(params.tickets + atom, 0);
     const HaloStep& step = conv.steps[atom / params.taps % conv.step_count];
     const int first_channel = atom / params.taps / conv.step_count * atom_columns(on);
@@ -77,7 +85,6 @@ struct PackHaloWeights {
                  bit_cast<Weights>(values));
   }
 
- private:
   COHORT_DEVICE static std::int64_t offset(const FilterIndex& index, HaloWeight weight) {
     std::int64_t offset = (weight.group * index.group_stride) +
                           (weight.result * index.result_stride) +

@@ -25,8 +25,8 @@ struct HaloWeightParams {
 /// It writes their diagonal blocks once, as one part of a split sum.
 ///
 /// Where a tile overhangs the small image, its zeros meet real pixels of the large one, and would
-/// make an Inf or NaN reach taps that never read it. Masking them is slow, so a block does that only
-/// in a second pass, if the first left a sum that is not finite.
+/// make an Inf or NaN reach taps that never read it. Masking them is slow, so a block does that
+/// only in a second pass, if the first left a sum that is not finite.
 template <Target on, class T, HaloSlots slots>
 struct HaloWeightGradient {
   using Atom = WaveAtom<on, T>;
@@ -90,7 +90,8 @@ struct HaloWeightGradient {
         load(tile, EarlyRows<0>{}, EarlyRows<0>{});
         block_barrier();
         const HaloConv& again = reread(conv);
-        if (block.slab_.has_work(again)) block.accumulate_masked(again, 0, again.source.bytes, tile);
+        if (block.slab_.has_work(again))
+          block.accumulate_masked(again, 0, again.source.bytes, tile);
       }
     }
 #endif
@@ -176,7 +177,8 @@ struct HaloWeightGradient {
         for (int tap = 0; tap < slots.taps; ++tap) {
           if (tap >= step.taps) continue;
           const auto pixels = Atom::load_rows_transposed(lane, [&](int channel, int pixel) {
-            const int real = large + source_place(again, step.places, octet, row + tap, channel, pixel);
+            const int real =
+                large + source_place(again, step.places, octet, row + tap, channel, pixel);
             const int zero = gradient(channel % 8, pixel);
             return exists(pixel) ? real : zero;
           });
