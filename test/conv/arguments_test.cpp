@@ -62,7 +62,7 @@ TEST(ConvShape, EachFieldHasARange) {
   }
   using Limits = std::numeric_limits<std::int64_t>;
   for (const auto& [name, field, least] : fields) {
-    for (const std::int64_t value : {least - 1, max_extent + 1, Limits::min(), Limits::max()}) {
+    for (const std::int64_t value : {least - 1, max_extent + 1, -Limits::max(), Limits::max()}) {
       *field = value;
       EXPECT_EQ(refusal(check(shape)), "shape." + name + " = " + std::to_string(value) +
                                            ": must be from " + std::to_string(least) +

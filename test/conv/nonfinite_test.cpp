@@ -61,7 +61,7 @@ TEST_P(ConvNonFinite, ANanInACornerReachesOnlyTheTapsThatReadIt) {
 TEST_P(ConvNonFinite, TheHaloKernelKeepsThemInPlace) {
   const std::int64_t batch = support::is_emulator() ? 3 : 40;
   const ConvAxis strided = padded(19, 3, 1, 2);
-  ConvShape transposed = square(batch, 8, 2, 4, padded(9, 4, 1, 2));
+  ConvShape transposed = square(batch, 16, 1, 1, padded(14, 4, 1, 2));
   transposed.transposed = true;
   for (const ConvShape& shape :
        {square(batch, 24, 1, 1, strided), square(batch, 8, 4, 4, padded(30, 3, 1)),

@@ -101,13 +101,6 @@ TEST_F(Tuned, AGemmKeepsItsOwnChoiceWhereTheEntryDoesNotApply) {
   }
 }
 
-TEST_F(Tuned, AWorkspaceSizedBeforeLoadingIsStillChecked) {
-  const GemmTrial trial(gemm());
-  load(gemm_key, tiled(example::device_gemm_configs().front()));
-  EXPECT_EQ(std::string(trial.enqueue().message()).find("workspace.bytes"), 0);
-  EXPECT_TRUE(trial.wrote_nothing());
-}
-
 ConvProblem conv(Direction direction) {
   return {.direction = direction, .shape = square(2, 4, 8, 8, padded(14, 3, 1))};
 }
@@ -119,6 +112,13 @@ std::string conv_key(Direction direction) {
 
 std::string plan_of(const ConvProblem& problem) {
   return example::describe(ConvTrial(problem).plan());
+}
+
+TEST_F(Tuned, AWorkspaceSizedBeforeLoadingIsStillChecked) {
+  const ConvTrial trial(conv(Direction::backward_weight));
+  load(conv_key(Direction::backward_weight), tiled(device_configs(trial.problem).front()));
+  EXPECT_EQ(std::string(trial.enqueue().message()).find("workspace.bytes"), 0);
+  EXPECT_TRUE(trial.wrote_nothing());
 }
 
 TEST_F(Tuned, AConvolutionRunsAsIfItsEntryWerePinned) {
