@@ -5,7 +5,7 @@
 #include <set>
 
 #include "benchmark/case.hpp"
-#include "cohort/op/conv/halo/tile_shapes.hpp"
+#include "cohort/op/conv/algorithm/halo/tile_shapes.hpp"
 #include "conv/reference.hpp"
 #include "support/describe.hpp"
 #include "support/error.hpp"

@@ -11,8 +11,8 @@
 #include "cohort/core/plan.hpp"
 #include "cohort/core/status.hpp"
 #include "cohort/core/workspace.hpp"
+#include "cohort/epilogue/d_tensor.hpp"
 #include "cohort/op/gemm/arguments.hpp"
-#include "cohort/op/gemm/d_tensor.hpp"
 #include "grouped_gemm/kind.hpp"
 #include "support/device.hpp"
 

@@ -5,10 +5,10 @@
 
 #include <cstdint>
 
-#include "cohort/op/choose_config.hpp"
-#include "cohort/op/launch_tiled.hpp"
-#include "cohort/op/problem_rules.hpp"
-#include "cohort/tile/view.hpp"
+#include "cohort/kernel/concepts.hpp"
+#include "cohort/op/common/choose_config.hpp"
+#include "cohort/op/common/launch_tiled.hpp"
+#include "cohort/tile/view/matrix.hpp"
 
 namespace cohort {
 
@@ -60,7 +60,7 @@ Status run_tiles(const Params& params, Stream stream = {}) {
   COHORT_DETAIL_TRY(current_device(device));
   COHORT_DETAIL_TRY(detail::check_target(config, device));
   if constexpr (detail::is_enabled(config.target)) {
-    return detail::launch_products<config, Problem>(params, {tiles}, nullptr, device, stream);
+    return detail::launch_tiles<config, Problem>(params, {tiles}, nullptr, device, stream);
   } else {
     return {};
   }

@@ -5,9 +5,9 @@
 
 #include <cstddef>
 
-#include "cohort/op/conv/bias_residual.hpp"
+#include "cohort/epilogue/bias_residual.hpp"
+#include "cohort/op/common/unmatched.hpp"
 #include "cohort/op/conv/call.hpp"
-#include "cohort/op/misuse.hpp"
 
 namespace cohort {
 

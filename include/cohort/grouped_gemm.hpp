@@ -4,8 +4,8 @@
 
 #include <cstddef>
 
+#include "cohort/op/common/unmatched.hpp"
 #include "cohort/op/gemm/dispatch.hpp"
-#include "cohort/op/misuse.hpp"
 
 namespace cohort {
 

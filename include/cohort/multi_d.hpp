@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "cohort/epilogue/activation.hpp"
-#include "cohort/op/gemm/d_inputs.hpp"
-#include "cohort/op/misuse.hpp"
+#include "cohort/epilogue/d_inputs.hpp"
+#include "cohort/epilogue/functor.hpp"
 
 namespace cohort {
 

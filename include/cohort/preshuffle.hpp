@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
-#include "cohort/op/misuse.hpp"
-#include "cohort/op/weights/kernels.hpp"
+#include "cohort/kernel/weights/kernels.hpp"
+#include "cohort/op/common/unmatched.hpp"
 #include "cohort/preshuffle_host.hpp"
 #include "cohort/runtime/launch.hpp"
 
@@ -31,8 +31,10 @@ Status run(const ConvertToFnuz<Ocp, Scale>& given, Stream stream = {}) {
   COHORT_DETAIL_TRY(detail::check_conversion(args));
   COHORT_DETAIL_TRY(current_device(device));
   const std::int64_t chunks = detail::ceil_div<std::int64_t>(args.code_count, detail::chunk_bytes);
-  return detail::launch<Kernel>(
-      args, Kernel::blocks(detail::greater(chunks, args.scale_count), device), stream);
+  return detail::launch<Kernel>({args.codes, args.fnuz_codes, args.code_count, args.scales,
+                                 args.fnuz_scales, args.scale_count},
+                                Kernel::blocks(detail::max(chunks, args.scale_count), device),
+                                stream);
 }
 
 }  // namespace cohort

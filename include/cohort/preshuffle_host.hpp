@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <cstring>
 
+#include "cohort/core/byte_formats.hpp"
 #include "cohort/core/half.hpp"
-#include "cohort/op/weights/fnuz.hpp"
-#include "cohort/op/weights/shuffle_map.hpp"
+#include "cohort/op/weights/check.hpp"
 
 namespace cohort {
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "cohort/core/status.hpp"
-#include "cohort/op/tuning/file.hpp"
+#include "cohort/op/common/tuning_file.hpp"
 
 namespace cohort {
 

@@ -46,8 +46,8 @@ constexpr Target target = Target::gfx942;
 
 /// A main loop that waits for each load at once. The audit takes the Config from the kernel's name.
 template <class Piece>
-__device__ void multiply_loads(const float* data, AtomSums<target>* result, int steps) {
-  AtomSums<target> sums = 0;
+__device__ void multiply_loads(const float* data, AtomAccumulators<target>* result, int steps) {
+  AtomAccumulators<target> sums = 0;
 #pragma unroll 1
   for (int step = 0; step < steps; ++step) {
     Fragment<target> operand{};
@@ -61,12 +61,12 @@ __device__ void multiply_loads(const float* data, AtomSums<target>* result, int 
 
 template <Config>
 __global__ void drains_its_loads(const float* data, void* result, int steps) {
-  multiply_loads<Chunk>(data, static_cast<AtomSums<target>*>(result), steps);
+  multiply_loads<Chunk>(data, static_cast<AtomAccumulators<target>*>(result), steps);
 }
 
 template <Config>
 __global__ void loads_words(const float* data, void* result, int steps) {
-  multiply_loads<std::uint32_t>(data, static_cast<AtomSums<target>*>(result), steps);
+  multiply_loads<std::uint32_t>(data, static_cast<AtomAccumulators<target>*>(result), steps);
 }
 
 /// No unit holds 8 blocks of 1024 threads.
@@ -124,7 +124,7 @@ __global__ void jumps_far_with_lds_pending(int* data) {
 
 __global__ void reads_an_unawaited_copy(int* data) {
 #if defined(__gfx1250__)
-  start_tensor_load<MoverTile{4, 16, 1}>(0, data, 16, 1, 16);
+  tdm_load<TdmTile{4, 16, 1}>(0, data, 16, 1, 16);
 #else
   const auto buffer = __builtin_amdgcn_make_buffer_rsrc(data, 0, 64, 0x00020000);
   __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer, lds_pointer<void>(0), 4, 0, 0, 0, 0);

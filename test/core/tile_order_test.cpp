@@ -1,4 +1,4 @@
-#include "cohort/pipeline/tile_order.hpp"
+#include "cohort/pipeline/scheduler/tile_order.hpp"
 
 #include <gtest/gtest.h>
 
@@ -19,11 +19,11 @@ void for_each_matrix(const Check& check) {
   }
 }
 
-template <bool for_twins>
+template <bool for_clusters>
 void expect_each_tile_once(int m, int n, int tiles) {
   std::set<std::pair<int, int>> seen;
   for (int tile = 0; tile < tiles; ++tile) {
-    const detail::TileCorner corner = detail::banded_corner<for_twins>(tile, m, n, shape);
+    const detail::TileCorner corner = detail::banded_corner<for_clusters>(tile, m, n, shape);
     ASSERT_TRUE(corner.row < m && corner.row % shape.m == 0 && corner.column < n &&
                 corner.column % shape.n == 0);
     seen.emplace(corner.row, corner.column);
@@ -41,8 +41,8 @@ TEST(TileOrder, TwinsAgreeOnTheOperandThatTheyShare) {
     for (int tile = 0; tiles % 2 == 0 && tile < tiles; ++tile) {
       const detail::TileCorner own = detail::banded_corner<true>(tile, m, n, shape);
       const detail::TileCorner twin = detail::banded_corner<true>(tile ^ 1, m, n, shape);
-      ASSERT_EQ(own.twin_is_beside, own.row == twin.row) << m << " x " << n << ", tile " << tile;
-      ASSERT_NE(own.twin_is_beside, own.column == twin.column) << m << " x " << n << ", " << tile;
+      ASSERT_EQ(own.peer_is_beside, own.row == twin.row) << m << " x " << n << ", tile " << tile;
+      ASSERT_NE(own.peer_is_beside, own.column == twin.column) << m << " x " << n << ", " << tile;
     }
   });
 }

@@ -25,11 +25,11 @@ struct CopyEarly {
   using Params = std::int32_t*;
   static constexpr int threads = 1;
   static constexpr int shared_bytes = 0;
-  static constexpr bool awaits_earlier_kernels = true;
+  static constexpr bool has_own_dependency_wait = true;
 
   COHORT_DEVICE static void run(const Params& words) {
     const std::int32_t seen = *static_cast<volatile std::int32_t*>(words);
-    detail::await_earlier_kernels();
+    detail::grid_dependency_wait();
     words[1] = seen;
   }
 };

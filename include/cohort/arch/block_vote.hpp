@@ -14,7 +14,7 @@ COHORT_DEVICE bool any_in_block(bool condition, [[maybe_unused]] int threads) {
   const int votes = count_lanes(condition);
   if (lane_index() == 0) shared_store(wave_index() * bytes, votes);
   block_barrier();
-  const int wave = lesser(lane_index(), (threads / wave_lanes()) - 1);
+  const int wave = min(lane_index(), (threads / wave_lanes()) - 1);
   return count_lanes(shared_load<int>(wave * bytes) != 0) != 0;
 #endif
 }

@@ -14,7 +14,7 @@
 #define COHORT_DETAIL_LAUNCH_BOUNDS(threads, blocks) __launch_bounds__(threads, blocks)
 #else
 #include "cohort/arch/amd/convert.hpp"
-#include "cohort/arch/amd/seam.hpp"
+#include "cohort/arch/amd/memory.hpp"
 #include "cohort/arch/amd/wave.hpp"
 #define COHORT_DETAIL_KERNEL_PARAMETER
 #define COHORT_DETAIL_LAUNCH_BOUNDS(threads, blocks) __launch_bounds__(threads)

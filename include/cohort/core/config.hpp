@@ -51,18 +51,18 @@ template <class T>
 inline constexpr int step_elements = line_bytes<T> / static_cast<int>(sizeof(T));
 
 /// Threads that execute one matrix instruction together.
-COHORT_HOST_DEVICE constexpr int team_size(Target target) {
+COHORT_HOST_DEVICE constexpr int mma_group_size(Target target) {
   return target == Target::sm_90 ? 128 : wave_size(target);
 }
 
-COHORT_HOST_DEVICE constexpr int multiplying_threads(Config config) {
-  return config.waves_m * config.waves_n * team_size(config.target);
+COHORT_HOST_DEVICE constexpr int mma_threads(Config config) {
+  return config.waves_m * config.waves_n * mma_group_size(config.target);
 }
 
 /// sm_90's three warpgroups start with 168 registers a thread, too few beside 128 sums. The loading
 /// one must hand some over, and little is left for anything else.
 COHORT_HOST_DEVICE constexpr bool has_few_registers(Config config) {
-  return config.target == Target::sm_90 && multiplying_threads(config) == 256 &&
+  return config.target == Target::sm_90 && mma_threads(config) == 256 &&
          config.tile_m * config.tile_n > 128 * 128;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "cohort/core/macros.hpp"
 #include "cohort/core/math.hpp"
@@ -68,4 +69,10 @@ struct bf16 {
   }
 };
 
+namespace detail {
+
+template <class T>
+concept Real = std::is_same_v<T, f16> || std::is_same_v<T, bf16> || std::is_same_v<T, float>;
+
+}  // namespace detail
 }  // namespace cohort

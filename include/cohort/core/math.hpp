@@ -8,12 +8,12 @@
 namespace cohort::detail {
 
 template <class T>
-COHORT_HOST_DEVICE constexpr T lesser(T a, T b) {
+COHORT_HOST_DEVICE constexpr T min(T a, T b) {
   return b < a ? b : a;
 }
 
 template <class T>
-COHORT_HOST_DEVICE constexpr T greater(T a, T b) {
+COHORT_HOST_DEVICE constexpr T max(T a, T b) {
   return a < b ? b : a;
 }
 

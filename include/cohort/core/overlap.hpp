@@ -136,7 +136,7 @@ class SharedByteSearch {
     const Term& term = terms_[last];
     if (sum % term.divisor != 0) return false;
     const std::int64_t finer_reach = term.reach - (term.stride * term.most);
-    for (std::int64_t count = lesser(term.most, sum / term.stride); count >= 0; --count) {
+    for (std::int64_t count = min(term.most, sum / term.stride); count >= 0; --count) {
       const std::int64_t rest = sum - (count * term.stride);
       if (rest > finer_reach || ++steps_ > max_steps) return false;
       if (reaches(rest, last - 1)) return true;

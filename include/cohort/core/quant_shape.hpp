@@ -29,9 +29,9 @@ struct QuantShape {
 /// expert has blocks of its own, which take its live tiles in turn.
 struct QuantGrid {
   FastDivisor blocks_per_expert;
-  /// A team of 2^team_shift adjacent lanes takes a group. This many groups lie across a row.
+  /// A team of 2^subgroup_shift adjacent lanes takes a group. This many groups lie across a row.
   FastDivisor groups_per_row;
-  int team_shift;
+  int subgroup_shift;
   /// Adjacent teams go down a column of groups, and not along a row.
   bool by_columns;
   int threads;

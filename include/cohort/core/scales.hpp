@@ -71,7 +71,7 @@ inline const char* layout_name(ScaleLayout layout) {
 
 /// The columns of a whole group, in a matrix of `cols` columns.
 COHORT_HOST_DEVICE constexpr int group_cols(Grouping grouping, int cols) {
-  if (grouping == Grouping::per_row || grouping == Grouping::per_matrix) return greater(cols, 1);
+  if (grouping == Grouping::per_row || grouping == Grouping::per_matrix) return max(cols, 1);
   return grouping == Grouping::per_block ? 128 : 32 << static_cast<int>(grouping);
 }
 

@@ -50,8 +50,8 @@ COHORT_HOST_DEVICE constexpr std::uint32_t encode_fp8(float value) {
   constexpr auto largest = bit_cast<std::uint32_t>(largest_value(format));
   const auto word = bit_cast<std::uint32_t>(value);
   const std::uint32_t sign = (word >> 24U) & 0x80U;
-  const std::uint32_t magnitude = lesser(word & magnitude_mask, largest);
-  const std::uint32_t binade = greater(magnitude & infinity_bits, least_normal);
+  const std::uint32_t magnitude = min(word & magnitude_mask, largest);
+  const std::uint32_t binade = max(magnitude & infinity_bits, least_normal);
   // Floats near `anchor` are as far apart as the codes of this binade, so the addition rounds.
   const std::uint32_t anchor = binade + (dropped_bits << 23U);
   const auto sum = bit_cast<std::uint32_t>(bit_cast<float>(magnitude) + bit_cast<float>(anchor));
@@ -84,7 +84,7 @@ COHORT_HOST_DEVICE std::uint32_t e2m1_magnitude(float value) {
   const auto below_2 = bit_cast<std::uint32_t>(fmaf(magnitude, 2.0F, anchor));
   const auto below_4 = bit_cast<std::uint32_t>(magnitude + (anchor + 2));
   const auto above_4 = bit_cast<std::uint32_t>(fmaf(magnitude, 0.5F, anchor + 4));
-  return lesser(below_2, lesser(below_4, above_4)) - bit_cast<std::uint32_t>(anchor);
+  return min(below_2, min(below_4, above_4)) - bit_cast<std::uint32_t>(anchor);
 }
 
 /// Reads the low four bits.

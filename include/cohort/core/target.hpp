@@ -26,7 +26,7 @@ COHORT_HOST_DEVICE constexpr int shared_capacity(Target target) {
 }
 
 /// Blocks are dealt to this many dies in turn, and each die has an L2 of its own.
-COHORT_HOST_DEVICE constexpr int die_count(Target target) {
+COHORT_HOST_DEVICE constexpr int xcd_count(Target target) {
   return target == Target::sm_90 ? 1 : 8;
 }
 

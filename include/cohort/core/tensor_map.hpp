@@ -4,7 +4,7 @@
 
 namespace cohort::detail {
 
-/// What sm_90's copy engine knows about a tensor. The driver defines the bits.
+/// What TMA knows about a tensor. The driver defines the bits.
 struct alignas(64) TensorMap {
   std::uint64_t words[16];
 };

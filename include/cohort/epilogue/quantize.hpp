@@ -45,19 +45,19 @@ COHORT_DEVICE std::uint32_t largest_magnitude(const QuantRule& rule, const Packe
   COHORT_UNROLL
   for (int i = 0; i < values.word_count; ++i) {
     if constexpr (sizeof(T) == 4) {
-      largest = greater(largest, values.words[i] & magnitude_mask);
+      largest = max(largest, values.words[i] & magnitude_mask);
     } else {
       largest = max_of_halves(largest, values.words[i] & 0x7fff7fffU);
     }
   }
   if constexpr (sizeof(T) == 2) {
-    const Packed<T, 2> larger_half = {{greater(largest >> 16U, largest & 0xffffU)}};
+    const Packed<T, 2> larger_half = {{max(largest >> 16U, largest & 0xffffU)}};
     largest = bit_cast<std::uint32_t>(larger_half[0]);
   }
   if (largest > infinity_bits && is_fp8(rule.format)) [[unlikely]] {
     float largest_number = 0;
     COHORT_UNROLL
-    for (int i = 0; i < N; ++i) largest_number = greater(largest_number, fabsf(values[i]));
+    for (int i = 0; i < N; ++i) largest_number = max(largest_number, fabsf(values[i]));
     largest = bit_cast<std::uint32_t>(largest_number);
   }
   return largest;
@@ -77,7 +77,7 @@ COHORT_DEVICE float load_amax_bound(const QuantRule& rule) {
 
 COHORT_DEVICE GroupScale group_scale(const QuantRule& rule, std::uint32_t magnitude, float bound) {
   const auto amax = bit_cast<float>(magnitude);
-  const float kept = greater(rule.amax_floor, lesser(amax, bound));
+  const float kept = max(rule.amax_floor, min(amax, bound));
   float quotient = kept * rule.reciprocal;
   if (rule.divides) [[unlikely]]
     quotient = kept / rule.divisor;
@@ -86,7 +86,7 @@ COHORT_DEVICE GroupScale group_scale(const QuantRule& rule, std::uint32_t magnit
   GroupScale scale{.bits = bit_cast<std::uint32_t>(quotient)};
   if (rule.is_e8m0) {
     const auto field = static_cast<int>((scale.bits + rule.exponent_carry) >> 23U);
-    const auto byte = static_cast<std::uint32_t>(greater(field - rule.exponent_offset, 0));
+    const auto byte = static_cast<std::uint32_t>(max(field - rule.exponent_offset, 0));
     scale.bits = byte << 23U;
     scale.reciprocal = bit_cast<float>((254 - byte) << 23U);
   } else {

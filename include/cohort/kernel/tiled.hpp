@@ -4,13 +4,13 @@
 #include <type_traits>
 
 #include "cohort/epilogue/direct_store.hpp"
-#include "cohort/epilogue/gated_sums.hpp"
+#include "cohort/epilogue/gating.hpp"
 
 #if COHORT_NVIDIA
-#include "cohort/epilogue/staged_store.hpp"
-#include "cohort/pipeline/specialised.hpp"
+#include "cohort/epilogue/nvidia/staged_store.hpp"
+#include "cohort/pipeline/nvidia/warp_specialized.hpp"
 #else
-#include "cohort/pipeline/lockstep.hpp"
+#include "cohort/pipeline/amd/lockstep.hpp"
 #endif
 
 namespace cohort::detail {
@@ -25,7 +25,7 @@ struct Extents {
 /// Output has a `partial_slice` for them.
 struct Partials {
   float* data;
-  FastDivisor slices;
+  FastDivisor split_k;
 
   COHORT_DEVICE float* tile(int item, TileShape shape) const {
     return data + (static_cast<std::int64_t>(item) * shape.m * shape.n);
@@ -34,17 +34,17 @@ struct Partials {
   /// Adds the slices of `count` neighbouring sums, always in the same order.
   template <int count, int in_flight>
   COHORT_DEVICE Vector<float, count> total(int tile_index, TileShape shape, int place) const {
-    using Run = Vector<float, count>;
-    const float* first = tile(tile_index * slices.divisor(), shape) + place;
-    Run sum{};
+    using Values = Vector<float, count>;
+    const float* first = tile(tile_index * split_k.divisor(), shape) + place;
+    Values sum{};
     COHORT_NO_UNROLL
-    for (int slice = 0; slice < slices.divisor(); slice += in_flight) {
-      Run parts[in_flight]{};
+    for (int slice = 0; slice < split_k.divisor(); slice += in_flight) {
+      Values parts[in_flight]{};
       COHORT_UNROLL
       for (int i = 0; i < in_flight; ++i) {
         const std::int64_t offset = std::int64_t{slice + i} * (shape.m * shape.n);
-        if (slice + i < slices.divisor()) {
-          parts[i] = global_load(reinterpret_cast<const Run*>(first + offset));
+        if (slice + i < split_k.divisor()) {
+          parts[i] = global_load(reinterpret_cast<const Values*>(first + offset));
         }
       }
       COHORT_UNROLL
@@ -71,23 +71,23 @@ struct TiledKernel {
                 "a gated GEMM needs a tile of 256 columns that is not split among waves");
 
 #if COHORT_NVIDIA
-  using Pipeline = Specialised<config, Problem>;
+  using Pipeline = WarpSpecializedPipeline<config, Problem>;
   static constexpr int staging_bytes = [] {
     if constexpr (always_partial) {
-      return multiplying_threads(config) / 32 * StagedStore<MatrixOutput<float>>::wave_bytes;
+      return mma_threads(config) / 32 * StagedStore<MatrixOutput<float>>::wave_bytes;
     } else if constexpr (stores_itself) {
       return 0;
     } else {
-      return multiplying_threads(config) / 32 * StagedStore<Output>::wave_bytes;
+      return mma_threads(config) / 32 * StagedStore<Output>::wave_bytes;
     }
   }();
 #else
-  using Pipeline = Lockstep<config, Problem>;
+  using Pipeline = LockstepPipeline<config, Problem>;
   static constexpr int staging_bytes = 0;
 #endif
 
   static constexpr Target target = config.target;
-  static constexpr bool awaits_earlier_kernels = true;
+  static constexpr bool has_own_dependency_wait = true;
   static constexpr int threads = Pipeline::threads;
   static constexpr int blocks_per_unit = config.blocks_per_unit;
   static constexpr int shared_bytes = Pipeline::shared_bytes + staging_bytes;
@@ -100,63 +100,63 @@ struct TiledKernel {
   };
 
   COHORT_DEVICE static void run(const Params& params) {
-    using Items = WorkItems<config, Problem>;
-    const auto items = [&] {
-      return Items(params.problem, RareParameter<int>(params.most_items),
-                   RareParameter<FastDivisor>(params.partials.slices));
+    using Scheduler = PersistentScheduler<config, Problem>;
+    const auto work = [&] {
+      return Scheduler(params.problem, RareParameter<int>(params.most_items),
+                       RareParameter<FastDivisor>(params.partials.split_k));
     };
-    const auto destination = [](const Items& at) {
+    const auto destination = [](const Scheduler& at) {
       return Destination{at.problem().output(), at.place()};
     };
-    const auto store_sums = [&](const Destination& to, auto& sums, int wave) {
-      store(reread(params), to, sums, wave);
+    const auto store_acc = [&](const Destination& to, auto& acc, int wave) {
+      store(reread(params), to, acc, wave);
     };
 #if COHORT_NVIDIA
     Pipeline::prepare(params.problem);
-    await_earlier_kernels();
-    Pipeline::run(params.problem, items(), destination, store_sums);
+    grid_dependency_wait();
+    Pipeline::run(params.problem, work(), destination, store_acc);
 #else
-    Pipeline::run(items(), destination, store_sums);
+    Pipeline::run(work(), destination, store_acc);
 #endif
   }
 
  private:
-  template <class Sums>
-  COHORT_DEVICE static void store(const Params& params, const Destination& to, Sums& sums,
+  template <class Accumulators>
+  COHORT_DEVICE static void store(const Params& params, const Destination& to, Accumulators& acc,
                                   int wave) {
-    if constexpr (requires { to.output.redo_nans(sums); }) to.output.redo_nans(sums);
+    if constexpr (requires { to.output.redo_nans(acc); }) to.output.redo_nans(acc);
     if constexpr (is_gated) {
-      store_tile(to.output, GatedSums<Sums, typename Output::Element>(sums), wave);
+      store_tile(to.output, GatedAccumulators<Accumulators, typename Output::Element>(acc), wave);
     } else if constexpr (requires { to.output.partial_slice(0, 1); }) {
-      if (params.partials.data == nullptr) return store_tile(to.output, sums, wave);
-      const FastDivisor& slices = params.partials.slices;
-      store_vectors(to.output.partial_slice(slices.split(to.item).remainder, slices.divisor()),
-                    sums);
+      if (params.partials.data == nullptr) return store_tile(to.output, acc, wave);
+      const FastDivisor& split_k = params.partials.split_k;
+      store_vectors(to.output.partial_slice(split_k.split(to.item).remainder, split_k.divisor()),
+                    acc);
     } else if (always_partial || params.partials.data != nullptr) {
       float* tile = params.partials.tile(to.item, {config.tile_m, config.tile_n});
       const MatrixOutput<float> partial{tile,           config.tile_n, 1,
                                         to.output.rows, config.tile_n, true};
       if constexpr (COHORT_NVIDIA && always_partial) {
-        store_tile(partial, sums, wave);
+        store_tile(partial, acc, wave);
       } else {
-        store_vectors(partial, sums);
+        store_vectors(partial, acc);
       }
     } else if constexpr (!always_partial) {
-      store_tile(to.output, sums, wave);
+      store_tile(to.output, acc, wave);
     }
   }
 
-  template <class To, class Sums>
-  COHORT_DEVICE static void store_tile(const To& output, const Sums& sums,
+  template <class To, class Accumulators>
+  COHORT_DEVICE static void store_tile(const To& output, const Accumulators& acc,
                                        [[maybe_unused]] int wave) {
     if constexpr (stores_itself) {
-      output.store(sums);
+      output.store(acc);
     } else {
 #if COHORT_NVIDIA
       using Staging = StagedStore<To>;
-      Staging::store(output, sums, Pipeline::shared_bytes + (wave * Staging::wave_bytes));
+      Staging::store(output, acc, Pipeline::shared_bytes + (wave * Staging::wave_bytes));
 #else
-      store_directly(output, sums);
+      store_directly(output, acc);
 #endif
     }
   }

@@ -2,8 +2,8 @@
 //
 // A Kernel is a type with `Params`, `threads`, `shared_bytes` and a static `run(const Params&)`.
 // It may name the one `target` that it is for, and the `blocks_per_unit` that it must fit.
-// One that declares `awaits_earlier_kernels` makes that call itself, after work that needs no data.
-// On sm_90, `shared_pool_bytes` says how much of a unit's L1 is to serve as shared memory.
+// One that declares `has_own_dependency_wait` makes that call itself, after work that needs no
+// data. On sm_90, `shared_pool_bytes` says how much of a unit's L1 is to serve as shared memory.
 // None of these may depend on the pass being compiled.
 #pragma once
 
@@ -43,7 +43,7 @@ template <class Kernel, int = Kernel::shared_bytes>
 __global__ void COHORT_DETAIL_LAUNCH_BOUNDS(launch_bound<Kernel>, resident_blocks<Kernel>)
     entry([[maybe_unused]] const COHORT_DETAIL_KERNEL_PARAMETER typename Kernel::Params params) {
   if constexpr (runs_in_this_pass<Kernel>) {
-    if constexpr (!requires { Kernel::awaits_earlier_kernels; }) await_earlier_kernels();
+    if constexpr (!requires { Kernel::has_own_dependency_wait; }) grid_dependency_wait();
     Kernel::run(kernel_parameter(params));
   } else {
     trap();
@@ -77,7 +77,7 @@ inline Status check_compiled(const void* kernel, std::atomic<std::uint64_t>& che
 template <class Kernel>
 Status launch(const typename Kernel::Params& params, int blocks, Stream stream,
               int shared_bytes = Kernel::shared_bytes, int threads = Kernel::threads,
-              [[maybe_unused]] bool twins = false) {
+              [[maybe_unused]] bool in_clusters = false) {
   static_assert(sizeof params <= parameter_capacity,
                 "the kernel's parameters are too large: keep bulky data behind a pointer");
   static_assert(Kernel::threads > bound_of_stand_in);
@@ -108,7 +108,7 @@ Status launch(const typename Kernel::Params& params, int blocks, Stream stream,
   attributes[1].id = cudaLaunchAttributeClusterDimension;
   attributes[1].val.clusterDim = {2, 1, 1};
   const cudaLaunchConfig_t options{grid,   block,      static_cast<std::size_t>(shared_bytes),
-                                   stream, attributes, twins ? 2U : 1U};
+                                   stream, attributes, in_clusters ? 2U : 1U};
   return from_runtime(cudaLaunchKernelEx(&options, entry<Kernel>, params), "the launch");
 #else
   // Unlike a launch by chevrons, this has its own status and leaves the caller's last error alone.

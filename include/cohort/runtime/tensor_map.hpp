@@ -1,4 +1,4 @@
-// Encodes tensor maps for sm_90's copy engine. The driver is found at run time, not linked.
+// Encodes tensor maps for TMA. The driver is found at run time, not linked.
 #pragma once
 
 #include <algorithm>

@@ -54,7 +54,7 @@ struct Packed {
 /// `address` must be a multiple of the size, or of 16.
 template <int count>
 COHORT_DEVICE Words<count> load_words(const void* address) {
-  constexpr int width = lesser(count, 4);
+  constexpr int width = min(count, 4);
   Words<count> words;
   COHORT_UNROLL
   for (int i = 0; i < count / width; ++i) {
@@ -67,7 +67,7 @@ COHORT_DEVICE Words<count> load_words(const void* address) {
 
 template <int count>
 COHORT_DEVICE void store_words(void* address, const Words<count>& words) {
-  constexpr int width = lesser(count, 4);
+  constexpr int width = min(count, 4);
   COHORT_UNROLL
   for (int i = 0; i < count / width; ++i) {
     global_store(static_cast<Words<width>*>(address) + i, slice<width>(words, i * width));
@@ -82,7 +82,7 @@ COHORT_DEVICE Words<count> load_units(const Unit* address, int units) {
   COHORT_UNROLL
   for (int i = 0; i < count * per_word; ++i) {
     // Reading the last value again needs no branch, so all loads are in flight together.
-    const std::uint32_t unit = bit_cast<Word<Unit>>(global_load(address + lesser(i, units - 1)));
+    const std::uint32_t unit = bit_cast<Word<Unit>>(global_load(address + min(i, units - 1)));
     words[i / per_word] |= (i < units ? unit : 0) << (i % per_word * (32 / per_word));
   }
   return words;

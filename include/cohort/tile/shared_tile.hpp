@@ -2,7 +2,7 @@
 
 #include "cohort/core/config.hpp"
 #include "cohort/core/vector.hpp"
-#include "cohort/tile/view.hpp"
+#include "cohort/tile/view/matrix.hpp"
 
 namespace cohort::detail {
 
@@ -15,7 +15,7 @@ struct SharedTile {
   static constexpr int rows = row_count;
   static constexpr int line_elements = step_elements<T>;
   static constexpr int line_chunks = line_bytes<T> / chunk_bytes;
-  /// gfx1250's tensor data mover can pad lines but not swizzle them. A transposing read takes two
+  /// gfx1250's TDM can pad lines but not swizzle them. A transposing read takes two
   /// chunks of each line, and a plain one takes one.
   static constexpr int padding =
       target != Target::gfx1250 ? 0 : chunk_bytes * (major == Major::mn ? 2 : 1);

@@ -5,13 +5,13 @@
 #include "cohort/arch/target.hpp"
 
 #if COHORT_NVIDIA
-#include "cohort/tile/nvidia/byte_multiply.hpp"
-#include "cohort/tile/nvidia/loaders.hpp"
-#include "cohort/tile/nvidia/multiply.hpp"
+#include "cohort/tile/load/nvidia/loaders.hpp"
+#include "cohort/tile/mma/nvidia/mma.hpp"
+#include "cohort/tile/mma/nvidia/scaled_mma.hpp"
 #else
-#include "cohort/tile/amd/byte_multiply.hpp"
-#include "cohort/tile/amd/loaders.hpp"
-#include "cohort/tile/amd/multiply.hpp"
+#include "cohort/tile/load/amd/loaders.hpp"
+#include "cohort/tile/mma/amd/mma.hpp"
+#include "cohort/tile/mma/amd/scaled_mma.hpp"
 #endif
 
 namespace cohort::detail {
@@ -27,9 +27,9 @@ struct Stage {
 
   using LoaderA = typename decltype(choose_loader<config, Problem, 0>())::type;
   using LoaderB = typename decltype(choose_loader<config, Problem, 1>())::type;
-  using Sums = std::conditional_t<sizeof(typename A::Element) == 1,
-                                  ByteMultiply<config, LoaderA, LoaderB, scaling_of<Problem>>,
-                                  Multiply<config, LoaderA, LoaderB>>;
+  using Accumulators = std::conditional_t<sizeof(typename A::Element) == 1,
+                                          ScaledMma<config, LoaderA, LoaderB, scaling_of<Problem>>,
+                                          Mma<config, LoaderA, LoaderB>>;
 
   static constexpr int bytes = LoaderA::Tile::bytes + LoaderB::Tile::bytes;
   static constexpr int ring_bytes = config.stages * bytes;

@@ -17,18 +17,17 @@ using Line = Vector<Chunk, line_bytes<T> / wave_size(target)>;
 
 /// gfx942's product of 32 FNUZ values. Lane l holds values 8 (l / 16) to 8 (l / 16) + 7.
 template <CodeFormat a_format, CodeFormat b_format>
-COHORT_DEVICE Native<float, 4> multiply_fnuz(std::int64_t a, std::int64_t b,
-                                             Native<float, 4> sums) {
+COHORT_DEVICE Native<float, 4> multiply_fnuz(std::int64_t a, std::int64_t b, Native<float, 4> acc) {
   if constexpr (a_format != CodeFormat::e5m2 && a_format != CodeFormat::e5m2_fnuz) {
     if constexpr (b_format != CodeFormat::e5m2 && b_format != CodeFormat::e5m2_fnuz) {
-      return __builtin_amdgcn_mfma_f32_16x16x32_fp8_fp8(b, a, sums, 0, 0, 0);
+      return __builtin_amdgcn_mfma_f32_16x16x32_fp8_fp8(b, a, acc, 0, 0, 0);
     } else {
-      return __builtin_amdgcn_mfma_f32_16x16x32_bf8_fp8(b, a, sums, 0, 0, 0);
+      return __builtin_amdgcn_mfma_f32_16x16x32_bf8_fp8(b, a, acc, 0, 0, 0);
     }
   } else if constexpr (b_format != CodeFormat::e5m2 && b_format != CodeFormat::e5m2_fnuz) {
-    return __builtin_amdgcn_mfma_f32_16x16x32_fp8_bf8(b, a, sums, 0, 0, 0);
+    return __builtin_amdgcn_mfma_f32_16x16x32_fp8_bf8(b, a, acc, 0, 0, 0);
   } else {
-    return __builtin_amdgcn_mfma_f32_16x16x32_bf8_bf8(b, a, sums, 0, 0, 0);
+    return __builtin_amdgcn_mfma_f32_16x16x32_bf8_bf8(b, a, acc, 0, 0, 0);
   }
 }
 
@@ -53,9 +52,11 @@ COHORT_DEVICE auto wide_operand(const Line<target, T>& line) {
 /// On gfx950 the low byte of a scale word is for block l / 16 of the lane's line. On gfx1250 the
 /// first 16 lanes' words hold all four.
 template <Target target, class A, class B>
-COHORT_DEVICE AtomSums<target> multiply_scaled(const Line<target, A>& a, const Line<target, B>& b,
-                                               std::uint32_t a_scales, std::uint32_t b_scales,
-                                               AtomSums<target> sums) {
+COHORT_DEVICE AtomAccumulators<target> multiply_scaled(const Line<target, A>& a,
+                                                       const Line<target, B>& b,
+                                                       std::uint32_t a_scales,
+                                                       std::uint32_t b_scales,
+                                                       AtomAccumulators<target> acc) {
   const auto x = wide_operand<target, B>(b);
   const auto y = wide_operand<target, A>(a);
   // A scalar register or a constant would be read differently, and clang does not always know it.
@@ -63,57 +64,57 @@ COHORT_DEVICE AtomSums<target> multiply_scaled(const Line<target, A>& a, const L
   const int y_scales = pin_to_vgpr(static_cast<int>(a_scales));
   if constexpr (target == Target::gfx950) {
     return __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(
-        x, y, sums, format_code<B>, format_code<A>, 0, x_scales, 0, y_scales);
+        x, y, acc, format_code<B>, format_code<A>, 0, x_scales, 0, y_scales);
   } else {
-    return __builtin_amdgcn_wmma_scale_f32_16x16x128_f8f6f4(format_code<B>, x, format_code<A>, y, 0,
-                                                            sums, 0, 0, x_scales, 0, 0, y_scales,
-                                                            false, false);
+    return __builtin_amdgcn_wmma_scale_f32_16x16x128_f8f6f4(
+        format_code<B>, x, format_code<A>, y, 0, acc, 0, 0, x_scales, 0, 0, y_scales, false, false);
   }
 }
 
 /// For the target's own fp8 formats.
 template <Target target, class A, class B>
-COHORT_DEVICE AtomSums<target> multiply_fp8(const Line<target, A>& a, const Line<target, B>& b,
-                                            AtomSums<target> sums) {
+COHORT_DEVICE AtomAccumulators<target> multiply_fp8(const Line<target, A>& a,
+                                                    const Line<target, B>& b,
+                                                    AtomAccumulators<target> acc) {
   if constexpr (target == Target::gfx942) {
     COHORT_UNROLL
     for (int i = 0; i < 4; ++i) {
-      sums = multiply_fnuz<CodeFormatOf<A>::value, CodeFormatOf<B>::value>(
-          part_of<std::int64_t>(a, i), part_of<std::int64_t>(b, i), sums);
+      acc = multiply_fnuz<CodeFormatOf<A>::value, CodeFormatOf<B>::value>(
+          part_of<std::int64_t>(a, i), part_of<std::int64_t>(b, i), acc);
     }
-    return sums;
+    return acc;
   } else if constexpr (target == Target::gfx950) {
     // Only the scaled instruction runs at the full rate.
     constexpr std::uint32_t ones = 0x7f7f7f7fU;
-    return multiply_scaled<target, A, B>(a, b, ones, ones, sums);
+    return multiply_scaled<target, A, B>(a, b, ones, ones, acc);
   } else {
     return __builtin_amdgcn_wmma_f32_16x16x128_f8f6f4(format_code<B>, wide_operand<target, B>(b),
                                                       format_code<A>, wide_operand<target, A>(a), 0,
-                                                      sums);
+                                                      acc);
   }
 }
 
 /// Exact: 128 products of bytes fit a float.
 template <Target target>
-COHORT_DEVICE AtomSums<target> multiply_int8(const Line<target, std::int8_t>& a,
-                                             const Line<target, std::int8_t>& b) {
+COHORT_DEVICE AtomAccumulators<target> multiply_int8(const Line<target, std::int8_t>& a,
+                                                     const Line<target, std::int8_t>& b) {
   using Part =
       std::conditional_t<target == Target::gfx942, std::int64_t, Native<int, sizeof a / 8>>;
-  Native<int, sizeof(AtomSums<target>) / 4> sums = 0;
+  Native<int, sizeof(AtomAccumulators<target>) / 4> acc = 0;
   COHORT_UNROLL
   for (int i = 0; i < static_cast<int>(sizeof a / sizeof(Part)); ++i) {
     const auto x = part_of<Part>(b, i);
     const auto y = part_of<Part>(a, i);
     if constexpr (target == Target::gfx942) {
-      sums = __builtin_amdgcn_mfma_i32_16x16x32_i8(x, y, sums, 0, 0, 0);
+      acc = __builtin_amdgcn_mfma_i32_16x16x32_i8(x, y, acc, 0, 0, 0);
     } else if constexpr (target == Target::gfx950) {
-      sums = __builtin_amdgcn_mfma_i32_16x16x64_i8(x, y, sums, 0, 0, 0);
+      acc = __builtin_amdgcn_mfma_i32_16x16x64_i8(x, y, acc, 0, 0, 0);
     } else {
       constexpr bool is_signed = true;
-      sums = __builtin_amdgcn_wmma_i32_16x16x64_iu8(is_signed, x, is_signed, y, sums, false, false);
+      acc = __builtin_amdgcn_wmma_i32_16x16x64_iu8(is_signed, x, is_signed, y, acc, false, false);
     }
   }
-  return __builtin_convertvector(sums, AtomSums<target>);
+  return __builtin_convertvector(acc, AtomAccumulators<target>);
 }
 
 }  // namespace cohort::detail

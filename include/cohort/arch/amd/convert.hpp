@@ -3,7 +3,7 @@
 
 #include <type_traits>
 
-#include "cohort/arch/amd/seam.hpp"
+#include "cohort/arch/amd/memory.hpp"
 #include "cohort/core/half.hpp"
 #include "cohort/core/vector.hpp"
 

@@ -6,7 +6,7 @@
 
 #include <type_traits>
 
-#include "cohort/arch/amd/seam.hpp"
+#include "cohort/arch/amd/memory.hpp"
 #include "cohort/core/half.hpp"
 #include "cohort/core/vector.hpp"
 
@@ -20,7 +20,7 @@ using Fragment = Vector<Chunk, 64 / wave_size(target)>;
 
 /// Lane l holds row l % 16 of A times the rows of B from (l / 16) x its length.
 template <Target target>
-using AtomSums = Native<float, atom_side * atom_side / wave_size(target)>;
+using AtomAccumulators = Native<float, atom_side * atom_side / wave_size(target)>;
 
 template <class Part, class Whole>
 COHORT_DEVICE Part part_of(const Whole& whole, int index) {
@@ -32,8 +32,9 @@ COHORT_DEVICE Part part_of(const Whole& whole, int index) {
 
 /// B is the instruction's first operand, so that a lane's sums are neighbours in a row of E.
 template <Target target, class T>
-COHORT_DEVICE AtomSums<target> multiply_atom(const Fragment<target>& a, const Fragment<target>& b,
-                                             AtomSums<target> sums) {
+COHORT_DEVICE AtomAccumulators<target> multiply_atom(const Fragment<target>& a,
+                                                     const Fragment<target>& b,
+                                                     AtomAccumulators<target> acc) {
   using Value = std::conditional_t<std::is_same_v<T, f16>, _Float16, __bf16>;
   if constexpr (std::is_same_v<T, float>) {
     using Part = std::conditional_t<target == Target::gfx1250, Native<float, 2>, float>;
@@ -42,12 +43,12 @@ COHORT_DEVICE AtomSums<target> multiply_atom(const Fragment<target>& a, const Fr
       const auto x = part_of<Part>(b, i);
       const auto y = part_of<Part>(a, i);
       if constexpr (target == Target::gfx1250) {
-        sums = __builtin_amdgcn_wmma_f32_16x16x4_f32(false, x, false, y, 0, sums, false, false);
+        acc = __builtin_amdgcn_wmma_f32_16x16x4_f32(false, x, false, y, 0, acc, false, false);
       } else {
-        sums = __builtin_amdgcn_mfma_f32_16x16x4f32(x, y, sums, 0, 0, 0);
+        acc = __builtin_amdgcn_mfma_f32_16x16x4f32(x, y, acc, 0, 0, 0);
       }
     }
-    return sums;
+    return acc;
   } else if constexpr (target == Target::gfx942) {
     using Part = Native<std::conditional_t<std::is_same_v<T, f16>, _Float16, short>, 4>;
     COHORT_UNROLL
@@ -55,24 +56,24 @@ COHORT_DEVICE AtomSums<target> multiply_atom(const Fragment<target>& a, const Fr
       const auto x = part_of<Part>(b, i);
       const auto y = part_of<Part>(a, i);
       if constexpr (std::is_same_v<T, f16>) {
-        sums = __builtin_amdgcn_mfma_f32_16x16x16f16(x, y, sums, 0, 0, 0);
+        acc = __builtin_amdgcn_mfma_f32_16x16x16f16(x, y, acc, 0, 0, 0);
       } else {
-        sums = __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(x, y, sums, 0, 0, 0);
+        acc = __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(x, y, acc, 0, 0, 0);
       }
     }
-    return sums;
+    return acc;
   } else {
     using Operand = Native<Value, sizeof(a) / sizeof(Value)>;
     const auto x = bit_cast<Operand>(b);
     const auto y = bit_cast<Operand>(a);
     if constexpr (target == Target::gfx950 && std::is_same_v<T, f16>) {
-      return __builtin_amdgcn_mfma_f32_16x16x32_f16(x, y, sums, 0, 0, 0);
+      return __builtin_amdgcn_mfma_f32_16x16x32_f16(x, y, acc, 0, 0, 0);
     } else if constexpr (target == Target::gfx950) {
-      return __builtin_amdgcn_mfma_f32_16x16x32_bf16(x, y, sums, 0, 0, 0);
+      return __builtin_amdgcn_mfma_f32_16x16x32_bf16(x, y, acc, 0, 0, 0);
     } else if constexpr (std::is_same_v<T, f16>) {
-      return __builtin_amdgcn_wmma_f32_16x16x32_f16(false, x, false, y, 0, sums, false, false);
+      return __builtin_amdgcn_wmma_f32_16x16x32_f16(false, x, false, y, 0, acc, false, false);
     } else {
-      return __builtin_amdgcn_wmma_f32_16x16x32_bf16(false, x, false, y, 0, sums, false, false);
+      return __builtin_amdgcn_wmma_f32_16x16x32_bf16(false, x, false, y, 0, acc, false, false);
     }
   }
 }

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "cohort/arch/amd/seam.hpp"
+#include "cohort/arch/amd/memory.hpp"
 
 namespace cohort::detail {
 
@@ -66,7 +66,7 @@ COHORT_DEVICE void block_barrier() {
 
 /// No memory access or matrix instruction moves across this point.
 template <bool holds_arithmetic = false>
-COHORT_DEVICE void keep_order() {
+COHORT_DEVICE void sched_barrier() {
   constexpr int vector_and_scalar_arithmetic = 0x6;
   // Under any mask but 0, clang 19 moves block barriers across LDS accesses. A vendor's 20 may have
   // branched before the fix.
@@ -76,7 +76,7 @@ COHORT_DEVICE void keep_order() {
 }
 
 /// On AMD a kernel starts only when the one before it in the stream has ended.
-COHORT_DEVICE void await_earlier_kernels() {}
+COHORT_DEVICE void grid_dependency_wait() {}
 
 COHORT_DEVICE void trap() { __builtin_trap(); }
 

@@ -12,10 +12,10 @@ template <Target target, class T>
 struct WaveAtom {
   using Rows = Fragment<target>;
   using Columns = Fragment<target>;
-  using Sums = AtomSums<target>;
+  using Accumulators = AtomAccumulators<target>;
   /// A lane's sums are `run` neighbouring columns in each of `lane_rows` rows.
   static constexpr int lane_rows = 1;
-  static constexpr int run = sizeof(Sums) / sizeof(float);
+  static constexpr int vector_width = sizeof(Accumulators) / sizeof(float);
 
   /// A lane loads this many chunks of row lane % 16.
   static constexpr int pieces = sizeof(Rows) / chunk_bytes;
@@ -54,8 +54,8 @@ struct WaveAtom {
     return load_rows_transposed(lane, offset);
   }
 
-  COHORT_DEVICE static void multiply(const Rows& rows, const Columns& columns, Sums& sums) {
-    sums = multiply_atom<target, T>(rows, columns, sums);
+  COHORT_DEVICE static void multiply(const Rows& rows, const Columns& columns, Accumulators& acc) {
+    acc = multiply_atom<target, T>(rows, columns, acc);
   }
 
   /// Where a lane's values of Columns belong.
@@ -65,7 +65,7 @@ struct WaveAtom {
   }
 
   COHORT_DEVICE static int sum_row(int lane, int /*i*/) { return lane % atom_side; }
-  COHORT_DEVICE static int sum_column(int lane) { return lane / atom_side * run; }
+  COHORT_DEVICE static int sum_column(int lane) { return lane / atom_side * vector_width; }
 };
 
 }  // namespace cohort::detail

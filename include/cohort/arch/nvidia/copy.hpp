@@ -1,16 +1,16 @@
-// Asynchronous copies into shared memory: a chunk for each thread, or a box by the copy engine.
+// Asynchronous copies into shared memory: a chunk for each thread, or a box by TMA.
 #pragma once
 
 #include <cstdint>
 
-#include "cohort/arch/nvidia/barrier.hpp"
+#include "cohort/arch/nvidia/mbarrier.hpp"
 #include "cohort/core/tensor_map.hpp"
 #include "cohort/core/vector.hpp"
 
 namespace cohort::detail {
 
 /// Copies 16 bytes, or writes zeros without reading `source`.
-COHORT_DEVICE void start_chunk_copy(int offset, const void* source, bool exists) {
+COHORT_DEVICE void cp_async_16(int offset, const void* source, bool exists) {
   asm volatile(
       "cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(shared_address(offset)),
       "l"(source), "r"(exists ? 16 : 0)
@@ -18,7 +18,7 @@ COHORT_DEVICE void start_chunk_copy(int offset, const void* source, bool exists)
 }
 
 /// The same for 8 bytes.
-COHORT_DEVICE void start_half_chunk_copy(int offset, const void* source, bool exists) {
+COHORT_DEVICE void cp_async_8(int offset, const void* source, bool exists) {
   asm volatile(
       "cp.async.ca.shared.global.L2::128B [%0], [%1], 8, %2;" ::"r"(shared_address(offset)),
       "l"(source), "r"(exists ? 8 : 0)
@@ -35,24 +35,24 @@ COHORT_DEVICE Chunk load_chunk(const void* source, bool exists) {
   return chunk;
 }
 
-COHORT_DEVICE void await_chunk_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+COHORT_DEVICE void cp_async_wait_all() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
 /// The barrier that counts a box's bytes. With `twins`, both blocks of the cluster get the box.
-struct BoxArrival {
-  SharedBarrier barrier;
-  bool twins = false;
+struct TmaArrival {
+  Mbarrier barrier;
+  bool multicast = false;
 };
 
 /// Elements outside the tensor arrive as zeros, and count towards the barrier's bytes.
-COHORT_DEVICE void start_box_copy(int offset, const TensorMap* map, int element, int line,
-                                  int matrix, BoxArrival arrival) {
+COHORT_DEVICE void tma_load(int offset, const TensorMap* map, int element, int line, int matrix,
+                            TmaArrival arrival) {
 #define COHORT_DETAIL_COPY(multicast, mask)                                                   \
   asm volatile(                                                                               \
       "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes" multicast \
       " [%0], [%1, {%2, %3, %4}], [%5]" mask ";" ::"r"(shared_address(offset)),               \
       "l"(map), "r"(element), "r"(line), "r"(matrix), "r"(arrival.barrier.address())          \
       : "memory")
-  if (arrival.twins) {  // NOLINT(bugprone-branch-clone): the texts differ.
+  if (arrival.multicast) {  // NOLINT(bugprone-branch-clone): the texts differ.
     COHORT_DETAIL_COPY(".multicast::cluster", ", 3");
   } else {
     COHORT_DETAIL_COPY("", "");
@@ -61,8 +61,8 @@ COHORT_DEVICE void start_box_copy(int offset, const TensorMap* map, int element,
 }
 
 /// Through a pixel map: a run of pixels from `at` on, each moved by `shift`, innermost axis first.
-COHORT_DEVICE void start_pixel_copy(int offset, const TensorMap* map, const int (&at)[map_axes],
-                                    const std::uint16_t (&shift)[3], BoxArrival arrival) {
+COHORT_DEVICE void tma_load_im2col(int offset, const TensorMap* map, const int (&at)[map_axes],
+                                   const std::uint16_t (&shift)[3], TmaArrival arrival) {
 #define COHORT_DETAIL_COPY(multicast, mask)                                       \
   asm volatile(                                                                   \
       "cp.async.bulk.tensor.5d.shared::cluster.global.im2col"                     \
@@ -72,7 +72,7 @@ COHORT_DEVICE void start_pixel_copy(int offset, const TensorMap* map, const int 
       "l"(map), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(at[4]),       \
       "r"(arrival.barrier.address()), "h"(shift[0]), "h"(shift[1]), "h"(shift[2]) \
       : "memory")
-  if (arrival.twins) {  // NOLINT(bugprone-branch-clone): the texts differ.
+  if (arrival.multicast) {  // NOLINT(bugprone-branch-clone): the texts differ.
     COHORT_DETAIL_COPY(".multicast::cluster", ", 3");
   } else {
     COHORT_DETAIL_COPY("", "");
@@ -81,8 +81,8 @@ COHORT_DEVICE void start_pixel_copy(int offset, const TensorMap* map, const int 
 }
 
 /// A box of five axes.
-COHORT_DEVICE void start_volume_copy(int offset, const TensorMap* map, const int (&at)[map_axes],
-                                     SharedBarrier barrier) {
+COHORT_DEVICE void tma_load_5d(int offset, const TensorMap* map, const int (&at)[map_axes],
+                               Mbarrier barrier) {
   asm volatile(
       "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes "
       "[%0], [%1, {%2, %3, %4, %5, %6}], [%7];" ::"r"(shared_address(offset)),
@@ -91,7 +91,7 @@ COHORT_DEVICE void start_volume_copy(int offset, const TensorMap* map, const int
 }
 
 /// From shared memory. Elements outside the tensor are not written.
-COHORT_DEVICE void start_volume_store(int offset, const TensorMap* map, const int (&at)[map_axes]) {
+COHORT_DEVICE void tma_store_5d(int offset, const TensorMap* map, const int (&at)[map_axes]) {
   asm volatile(
       "cp.async.bulk.tensor.5d.global.shared::cta.bulk_group [%1, {%2, %3, %4, %5, %6}], [%0];\n"
       "cp.async.bulk.commit_group;" ::"r"(shared_address(offset)),
@@ -100,7 +100,7 @@ COHORT_DEVICE void start_volume_store(int offset, const TensorMap* map, const in
 }
 
 /// Waits until the stores that this thread started have read their shared memory.
-COHORT_DEVICE void await_store_reads() {
+COHORT_DEVICE void tma_store_wait() {
   asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
 }
 

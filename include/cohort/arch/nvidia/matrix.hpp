@@ -29,28 +29,26 @@ COHORT_DEVICE std::uint64_t advance_descriptor(std::uint64_t descriptor, int byt
   return (descriptor & 0xffffffff00000000U) | low;
 }
 
-COHORT_DEVICE void begin_matrix_batch() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+COHORT_DEVICE void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 
-COHORT_DEVICE void end_matrix_batch() {
-  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
-}
+COHORT_DEVICE void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 
 template <int pending>
-COHORT_DEVICE void await_matrix_batches() {
+COHORT_DEVICE void wgmma_wait() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(pending) : "memory");
 }
 
 /// Keeps the compiler from moving uses of the sums across this point.
 template <int count>
-COHORT_DEVICE void pin_sums(float (&sums)[count]) {
+COHORT_DEVICE void fence_accumulators(float (&acc)[count]) {
   COHORT_UNROLL
-  for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
+  for (float& sum : acc) asm volatile("" : "+f"(sum)::"memory");
 }
 
 template <int count>
-COHORT_DEVICE void pin_sums(std::uint32_t (&sums)[count]) {
+COHORT_DEVICE void fence_accumulators(std::uint32_t (&acc)[count]) {
   COHORT_UNROLL
-  for (std::uint32_t& sum : sums) asm volatile("" : "+r"(sum)::"memory");
+  for (std::uint32_t& sum : acc) asm volatile("" : "+r"(sum)::"memory");
 }
 
 // clang-format off
@@ -100,7 +98,7 @@ COHORT_DEVICE void pin_sums(std::uint32_t (&sums)[count]) {
 
 /// Starts d += A x B. The sums must not be touched until the batch has been awaited.
 template <class T, int n, bool a_transposed, bool b_transposed>
-COHORT_DEVICE void start_matrix_multiply(float (&d)[n / 2], std::uint64_t a, std::uint64_t b) {
+COHORT_DEVICE void wgmma(float (&d)[n / 2], std::uint64_t a, std::uint64_t b) {
   static_assert(n % 64 == 0 && n <= 256, "on sm_90 a warpgroup takes 64, 128, 192 or 256 columns");
   COHORT_DETAIL_WIDTH(64, "%32, %33, 1, 1, 1, %34, %35")
   COHORT_DETAIL_WIDTH(128, "%64, %65, 1, 1, 1, %66, %67")
@@ -111,8 +109,7 @@ COHORT_DEVICE void start_matrix_multiply(float (&d)[n / 2], std::uint64_t a, std
 /// Starts d = A x B, or with `adds` d += A x B, for K-major bytes. d holds floats, or ints for
 /// int8.
 template <class A, class B, int n, bool adds>
-COHORT_DEVICE void start_byte_multiply(std::uint32_t (&d)[n / 2], std::uint64_t a,
-                                       std::uint64_t b) {
+COHORT_DEVICE void wgmma_8bit(std::uint32_t (&d)[n / 2], std::uint64_t a, std::uint64_t b) {
   static_assert(n == 64 || n == 128);
   static_assert(!is_fnuz(CodeFormatOf<A>::value) && !is_fnuz(CodeFormatOf<B>::value),
                 "sm_90 has no FNUZ formats");

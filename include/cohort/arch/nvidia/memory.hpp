@@ -1,4 +1,4 @@
-// Plain accesses to shared and global memory; arch/amd/seam.hpp has the same names.
+// Plain accesses to shared and global memory; arch/amd/memory.hpp has the same names.
 #pragma once
 
 #include <cstddef>

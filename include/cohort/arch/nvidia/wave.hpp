@@ -22,7 +22,7 @@ COHORT_DEVICE int count_lanes(bool condition) {
 }
 
 /// True in the same one lane each time. Unlike a test of the lane's index, it tells the compiler
-/// so, which then needs no loop around an instruction for the copy engine.
+/// so, which then needs no loop around an instruction for TMA.
 COHORT_DEVICE bool is_elected() {
   int elected = 0;
   asm volatile(
@@ -57,13 +57,13 @@ COHORT_DEVICE void cluster_barrier() {
 
 /// Lets the next kernel start. What it waits for is this one's end, and so the end of all before
 /// it.
-COHORT_DEVICE void admit_next_kernel() { asm volatile("griddepcontrol.launch_dependents;"); }
+COHORT_DEVICE void launch_dependents() { asm volatile("griddepcontrol.launch_dependents;"); }
 
 /// Kernels are launched early, to hide their start behind the end of the one before. This must
 /// precede any access to global memory; it also lets the next kernel start in the same way.
-COHORT_DEVICE void await_earlier_kernels() {
+COHORT_DEVICE void grid_dependency_wait() {
   asm volatile("griddepcontrol.wait;" ::: "memory");
-  admit_next_kernel();
+  launch_dependents();
 }
 
 COHORT_DEVICE void trap() { __trap(); }

@@ -14,9 +14,9 @@ template <Target target, class T>
 struct WaveAtom {
   using Rows = Vector<std::uint32_t, 4>;
   using Columns = Vector<std::uint32_t, 2>;
-  using Sums = Vector<float, 4>;
+  using Accumulators = Vector<float, 4>;
   static constexpr int lane_rows = 2;
-  static constexpr int run = 2;
+  static constexpr int vector_width = 2;
 
   static constexpr int pieces = 1;
 
@@ -49,7 +49,7 @@ struct WaveAtom {
     return b;
   }
 
-  COHORT_DEVICE static void multiply(const Rows& a, const Columns& b, Sums& d) {
+  COHORT_DEVICE static void multiply(const Rows& a, const Columns& b, Accumulators& d) {
 #define COHORT_DETAIL_MMA(type)                                              \
   asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                 \
       ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \

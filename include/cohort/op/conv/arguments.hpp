@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include "cohort/core/image_strides.hpp"
+#include "cohort/core/position.hpp"
 
 #include "cohort/core/config.hpp"
 
@@ -56,16 +58,6 @@ constexpr const char* name(ImageLayout layout) {
   constexpr const char* names[] = {"NHWGC", "GNHWC", "NGCHW"};
   return names[static_cast<int>(layout)];
 }
-
-/// In elements. The stride of an axis of size 1 does not matter.
-struct ImageStrides {
-  std::int64_t batch = 0;
-  std::int64_t group = 0;
-  std::int64_t channel = 0;
-  std::int64_t depth = 0;
-  std::int64_t height = 0;
-  std::int64_t width = 0;
-};
 
 struct FilterStrides {
   std::int64_t group = 0;
@@ -125,16 +117,6 @@ struct ConvBackwardWeight {
   int num_groups_to_merge = 0;
   /// The most parts that the sum over pixels is split into; 0 lets cohort choose.
   int splits = 0;
-};
-
-/// Where a value is going, in y or dx.
-struct ConvPosition {
-  int batch;
-  int channel;  ///< Counted over all groups.
-  int depth;
-  int height;
-  int width;
-  std::int64_t offset;  ///< In elements from the tensor's start.
 };
 
 /// How a convolution will run on the current device.

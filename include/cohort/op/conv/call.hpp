@@ -5,12 +5,12 @@
 #include <iterator>
 #include <optional>
 
-#include "cohort/op/ask_tuning.hpp"
-#include "cohort/op/conv/data_launch.hpp"
+#include "cohort/op/common/ask_tuning.hpp"
+#include "cohort/op/common/unmatched.hpp"
+#include "cohort/op/conv/algorithm/implicit_data.hpp"
+#include "cohort/op/conv/algorithm/implicit_weight.hpp"
 #include "cohort/op/conv/overlap.hpp"
 #include "cohort/op/conv/tuning_key.hpp"
-#include "cohort/op/conv/weight_launch.hpp"
-#include "cohort/op/misuse.hpp"
 
 namespace cohort::detail {
 

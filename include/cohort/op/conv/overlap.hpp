@@ -6,7 +6,7 @@
 
 #include "cohort/core/overlap.hpp"
 #include "cohort/core/workspace.hpp"
-#include "cohort/op/conv/bias_residual.hpp"
+#include "cohort/epilogue/bias_residual.hpp"
 #include "cohort/op/conv/tensors.hpp"
 
 namespace cohort::detail {
@@ -90,8 +90,7 @@ Status check_overlap(const Conv& conv, Workspace workspace, std::size_t needed,
                      const Epilogue& epilogue) {
   const ConvMemory memory = memory_of(conv);
   const NamedFootprint scratch{
-      "workspace.data",
-      {workspace.data, static_cast<std::int64_t>(lesser(needed, workspace.bytes))}};
+      "workspace.data", {workspace.data, static_cast<std::int64_t>(min(needed, workspace.bytes))}};
   COHORT_DETAIL_TRY(check_disjoint({memory.result.footprint(), scratch},
                                    {memory.inputs[0].footprint(), memory.inputs[1].footprint()}));
   return check_epilogue_overlap(epilogue, memory.result, scratch);

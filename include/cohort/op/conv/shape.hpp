@@ -40,7 +40,7 @@ inline Status check_axis_fields(const ConvAxis& axis, bool transposed, const cha
     return invalid(name, ".output_padding = ", axis.output_padding,
                    ": must be 0 unless the convolution is transposed");
   }
-  if (axis.output_padding > 0 && axis.output_padding < greater(axis.stride, axis.dilation)) {
+  if (axis.output_padding > 0 && axis.output_padding < max(axis.stride, axis.dilation)) {
     return {};
   }
   return invalid(name, ".output_padding = ", axis.output_padding,
@@ -88,7 +88,7 @@ inline Status check(const ConvShape& shape) {
   COHORT_DETAIL_TRY(detail::check_channels(shape, shape.out_channels, "shape.out_channels"));
 
   // An empty batch counts as one image, so that the pixels of an image always fit an int.
-  const std::int64_t images = detail::greater<std::int64_t>(shape.batch, 1);
+  const std::int64_t images = detail::max<std::int64_t>(shape.batch, 1);
   COHORT_DETAIL_TRY(
       detail::check_product({images, shape.depth.size, shape.height.size, shape.width.size},
                             "shape.batch x the pixels of x"));

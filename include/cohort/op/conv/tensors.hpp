@@ -142,7 +142,7 @@ inline Status check_merge_factor(const ConvShape& shape, int factor) {
                    ", must be divisible by the merge factor");
   }
   const std::int64_t taps = shape.depth.filter * shape.height.filter * shape.width.filter;
-  const std::int64_t depth = taps * greater(shape.in_channels, shape.out_channels);
+  const std::int64_t depth = taps * max(shape.in_channels, shape.out_channels);
   if (factor <= max_extent / depth) return {};
   return invalid("num_groups_to_merge = ", factor, ": times a group's ", depth,
                  " channels x taps, it must be at most ", max_extent);

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <span>
+#include "cohort/core/gemm_group.hpp"
+#include "cohort/core/position.hpp"
 
 #include "cohort/core/operands.hpp"
 #include "cohort/core/quant_recipe.hpp"
@@ -10,13 +12,6 @@
 #include "cohort/core/unset.hpp"
 
 namespace cohort {
-
-enum class Layout : std::uint8_t {
-  row_major,
-  column_major,
-  /// For B only: what `preshuffle` writes. Its stride must be 0.
-  preshuffled
-};
 
 /// E = A x B for groups that share N and K, with the row counts on the device.
 ///
@@ -106,23 +101,6 @@ struct RaggedKGemm {
   bool persistent = true;
 };
 
-/// One E [m, n] = A [m, k] x B [k, n]. Strides are as in GroupedGemm.
-template <class In, class Out = In>
-struct GemmGroup {
-  const ElementOfA<In>* a = nullptr;
-  const ElementOfB<In>* b = nullptr;
-  Out* e = nullptr;
-  std::int64_t m = detail::unset;
-  std::int64_t n = detail::unset;
-  std::int64_t k = detail::unset;
-  std::int64_t a_stride = 0;
-  std::int64_t b_stride = 0;
-  std::int64_t e_stride = 0;
-  /// For 8- and 4-bit operands: those of an [m, k] and an [n, k] matrix.
-  ScalesOf<In> a_scales{};
-  ScalesOf<In> b_scales{};
-};
-
 /// E = A x B for groups that each have their own sizes, pointers and strides.
 template <class In, class Out = In, Layout a_layout = Layout::row_major,
           Layout b_layout = Layout::column_major>
@@ -185,13 +163,6 @@ struct GatedQuantized {
   Scales<Scale> scales;
   std::int64_t q_stride = 0;
   QuantRecipe recipe{};
-};
-
-/// Where in E a value is going. For GroupedGemm, `row` counts packed rows; otherwise the group's.
-struct GemmPosition {
-  int row;
-  int column;
-  int group;
 };
 
 }  // namespace cohort

@@ -5,8 +5,9 @@
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
+#include "cohort/op/gemm/arguments.hpp"
 
-#include "cohort/op/gemm/kind.hpp"
+#include "cohort/kernel/gemm/kind.hpp"
 
 namespace cohort::detail {
 

@@ -82,7 +82,7 @@ struct CheckedGemm {
                   has_format<ElementOfB<In>>(config.target, scaling)) {
       constexpr Config general =
           gemm_configs_for<Gemm>[general_config(gemm_configs_for<Gemm>, config.target)];
-      Pass pass{.first = config, .general = general, .splits_k = launches.first.grid.slices > 1};
+      Pass pass{.first = config, .general = general, .splits_k = launches.first.grid.split_k > 1};
       COHORT_DETAIL_TRY(launch_gemm<config, Traits>(call, launches.first, device, workspace, stream,
                                                     epilogue, pass));
       if constexpr (Traits::form == Form::device_list) {

@@ -6,10 +6,10 @@
 #include <type_traits>
 
 #include "cohort/core/half.hpp"
+#include "cohort/kernel/gemm/problem.hpp"
+#include "cohort/kernel/gemm/write_records.hpp"
+#include "cohort/op/common/launch_tiled.hpp"
 #include "cohort/op/gemm/plan.hpp"
-#include "cohort/op/gemm/problem.hpp"
-#include "cohort/op/gemm/write_records.hpp"
-#include "cohort/op/launch_tiled.hpp"
 #include "cohort/runtime/tensor_map.hpp"
 
 namespace cohort::detail {
@@ -67,11 +67,11 @@ struct Pass {
 };
 
 inline DeviceGroups device_groups(const GemmCall& call, const Pass& pass) {
-  const int width = lesser(pass.first.tile_n, pass.general.tile_n) / (call.kind.gated ? 2 : 1);
+  const int width = min(pass.first.tile_n, pass.general.tile_n) / (call.kind.gated ? 2 : 1);
   return {.groups = static_cast<const AnyGroup*>(call.list),
           .skipped = call.skipped,
           .most_tiles = max_extent / call.groups,
-          .least_tile = {lesser(pass.first.tile_m, pass.general.tile_m), width},
+          .least_tile = {min(pass.first.tile_m, pass.general.tile_m), width},
           .max_m = pass.splits_k ? call.bounds.m : max_extent,
           .max_n = pass.splits_k ? call.bounds.n : max_extent,
           .sums_per_group = pass.splits_k ? call.bounds.m * partial_pitch(call.bounds.n) : 0,
@@ -118,9 +118,9 @@ Status write_records(const GemmCall& call, const RecordPlaces& places, const Pas
     constexpr int many = COHORT_NVIDIA ? 320 : few;
     std::int64_t sums = 0;
     if (groups <= few) return write_host_records<few>(call, places, 0, groups, sums, stream);
-    for (int first = 0; first < groups; first += lesser(many, groups - first)) {
-      COHORT_DETAIL_TRY(write_host_records<many>(call, places, first, lesser(many, groups - first),
-                                                 sums, stream));
+    for (int first = 0; first < groups; first += min(many, groups - first)) {
+      COHORT_DETAIL_TRY(
+          write_host_records<many>(call, places, first, min(many, groups - first), sums, stream));
     }
     return {};
   }
@@ -138,7 +138,7 @@ Status launch_gemm(const GemmCall& call, const GemmLaunch& plan, const Device& d
   using Out = typename Traits::Out;
   if (plan.grid.is_empty()) return {};
 
-  GemmParams<Epilogue> params{{.slices = plan.grid.slices,
+  GemmParams<Epilogue> params{{.split_k = plan.grid.split_k,
                                .groups = static_cast<int>(call.groups),
                                .a_along_k = call.kind.a_along_k(),
                                .b_along_k = call.kind.b_along_k(),
@@ -152,13 +152,13 @@ Status launch_gemm(const GemmCall& call, const GemmLaunch& plan, const Device& d
     COHORT_DETAIL_TRY(write_records<Traits::form>(call, places, pass, stream));
   }
   float* partials =
-      plan.grid.slices > 1 ? WorkspaceLayout::at<float>(workspace, plan.partials) : nullptr;
+      plan.grid.split_k > 1 ? WorkspaceLayout::at<float>(workspace, plan.partials) : nullptr;
   params.groups.partials = partials;
   constexpr GemmKind kind = Traits::kind;
   using Views = GemmViews<major_of(config, kind.a_along_k()), major_of(config, kind.b_along_k()),
                           kind.gathered, kind.b.layout == Layout::preshuffled, kind.gated>;
   using Problem = GemmProblem<typename Traits::In, Out, Epilogue, Views>;
-  COHORT_DETAIL_TRY(launch_products<config, Problem>(params, plan.grid, partials, device, stream));
+  COHORT_DETAIL_TRY(launch_tiles<config, Problem>(params, plan.grid, partials, device, stream));
   if constexpr (!kind.gated) {
     // Adding reads no operand, so all their types share one kernel.
     using Totals = GemmProblem<f16, Out, Epilogue, GemmViews<Major::any, Major::any>>;
@@ -166,8 +166,8 @@ Status launch_gemm(const GemmCall& call, const GemmLaunch& plan, const Device& d
       params.groups.partials = nullptr;
       const int most_rows =
           call.form == Form::list ? config.tile_m : static_cast<int>(call.bounds.m);
-      return launch_totals<Totals>(params, {config.tile_m, config.tile_n}, most_rows, plan.grid,
-                                   partials, device, stream);
+      return launch_split_k_reduce<Totals>(params, {config.tile_m, config.tile_n}, most_rows,
+                                           plan.grid, partials, device, stream);
     }
   }
   return {};

@@ -6,8 +6,8 @@
 #include <span>
 
 #include "cohort/core/overlap.hpp"
+#include "cohort/epilogue/d_tensor.hpp"
 #include "cohort/op/gemm/call.hpp"
-#include "cohort/op/gemm/d_tensor.hpp"
 
 namespace cohort::detail {
 
@@ -90,7 +90,7 @@ class GemmMemory {
         view.element_bytes);
     memory.add_axis(rows(), d.row_stride);
     memory.add_axis(group_.n, d.column_stride);
-    memory.add_axis(greater<std::int64_t>(groups(), 1), d.group_stride);
+    memory.add_axis(max<std::int64_t>(groups(), 1), d.group_stride);
     return memory;
   }
 

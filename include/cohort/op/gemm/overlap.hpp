@@ -93,8 +93,8 @@ class ListOverlap {
         if (bytes.empty()) continue;
         COHORT_DETAIL_TRY(check_against(workspace, memory, tensor, bytes));
         if (tensor == GemmMemory::e && bytes.begin() < results.end) lie_apart = false;
-        Hull& hull = hulls[lesser<int>(tensor, GemmMemory::first_d)];
-        hull = {lesser(hull.begin, bytes.begin()), greater(hull.end, bytes.end())};
+        Hull& hull = hulls[min<int>(tensor, GemmMemory::first_d)];
+        hull = {min(hull.begin, bytes.begin()), max(hull.end, bytes.end())};
       }
     }
     for (const Hull& inputs : std::span(hulls).subspan(1)) {
@@ -131,8 +131,7 @@ class ListOverlap {
     std::sort(room, end,
               [](const Result& a, const Result& b) { return a.range.begin < b.range.begin; });
     std::uintptr_t reach = 0;
-    for (Result& result : std::span(room, end))
-      result.reach = reach = greater(reach, result.range.end);
+    for (Result& result : std::span(room, end)) result.reach = reach = max(reach, result.range.end);
     return {room, end};
   }
 
@@ -152,11 +151,11 @@ class ListOverlap {
                                                       return result.range.begin < range.begin;
                                                     }) -
                                results.begin();
-    const auto last = lesser<std::int64_t>(place + most_neighbours, std::ssize(results));
+    const auto last = min<std::int64_t>(place + most_neighbours, std::ssize(results));
     for (std::int64_t i = place; i < last && results[i].range.begin < range.end; ++i) {
       if (range.may_overlap(results[i].range)) COHORT_DETAIL_TRY(check(results[i]));
     }
-    const auto first = greater<std::int64_t>(place - most_neighbours, 0);
+    const auto first = max<std::int64_t>(place - most_neighbours, 0);
     for (std::int64_t i = place - 1; i >= first && results[i].reach > range.begin; --i) {
       if (results[i].range.may_overlap(range)) COHORT_DETAIL_TRY(check(results[i]));
     }

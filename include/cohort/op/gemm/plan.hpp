@@ -10,12 +10,12 @@
 
 #include "cohort/core/fast_divisor.hpp"
 #include "cohort/core/workspace.hpp"
-#include "cohort/op/ask_tuning.hpp"
-#include "cohort/op/choose_config.hpp"
+#include "cohort/kernel/gemm/fit.hpp"
+#include "cohort/op/common/ask_tuning.hpp"
+#include "cohort/op/common/choose_config.hpp"
+#include "cohort/op/common/launch_tiled.hpp"
 #include "cohort/op/gemm/call.hpp"
-#include "cohort/op/gemm/fit.hpp"
 #include "cohort/op/gemm/tuning_key.hpp"
-#include "cohort/op/launch_tiled.hpp"
 
 namespace cohort::detail {
 
@@ -118,13 +118,13 @@ inline GemmWork measure(const GemmCall& call, const Config& config) {
   return work;
 }
 
-inline int slices_of(const GemmCall& call, const GemmWork& work) {
+inline int split_k_of(const GemmCall& call, const GemmWork& work) {
   return call.kind.gated || work.most_tiles == 0
              ? 1
              : static_cast<int>(std::clamp<std::int64_t>(work.most_steps, 1, call.kbatch));
 }
 
-inline bool takes_twins(const GemmCall& call, const Config& config, const GemmWork& work) {
+inline bool uses_clusters(const GemmCall& call, const Config& config, const GemmWork& work) {
   return uses_map(config, call.kind, 0) && uses_map(config, call.kind, 1) && config.tile_m >= 128 &&
          work.has_even_tiles;
 }
@@ -133,11 +133,11 @@ inline bool takes_twins(const GemmCall& call, const Config& config, const GemmWo
 /// the time would grow with the square of the groups.
 inline int least_share(const GemmCall& call) {
   constexpr std::int64_t groups_per_tile = 256;
-  return static_cast<int>(ceil_div(greater<std::int64_t>(call.groups, 1), groups_per_tile));
+  return static_cast<int>(ceil_div(max<std::int64_t>(call.groups, 1), groups_per_tile));
 }
 
 /// For a call whose tiles an int counts.
-inline std::int64_t sums_of_slice(const GemmCall& call) {
+inline std::int64_t partials_of_split(const GemmCall& call) {
   const auto sums = [](const AnyGroup& group) { return group.m * partial_pitch(group.n); };
   if (call.is_packed()) return sums(call.whole());
   if (call.form != Form::list) return call.groups * sums(call.bounds);
@@ -157,21 +157,22 @@ struct GemmLaunch {
 /// For a valid call that the configuration takes.
 inline Status lay_out(const GemmCall& call, const Config& config, const GemmWork& work,
                       GemmLaunch& launch) {
-  const int slices = slices_of(call, work);
-  launch.grid = {.tiles = static_cast<std::int64_t>(std::min(work.most_tiles, 0x1p62)),
-                 .slices = slices,
-                 .persistent = call.persistent,
-                 .twins = takes_twins(call, config, work),
-                 .is_open_ended = call.form == Form::device_list && call.groups != 0 && slices == 1,
-                 .least_share = least_share(call)};
+  const int split_k = split_k_of(call, work);
+  launch.grid = {
+      .tiles = static_cast<std::int64_t>(std::min(work.most_tiles, 0x1p62)),
+      .split_k = split_k,
+      .persistent = call.persistent,
+      .in_clusters = uses_clusters(call, config, work),
+      .is_open_ended = call.form == Form::device_list && call.groups != 0 && split_k == 1,
+      .least_share = least_share(call)};
   COHORT_DETAIL_TRY(launch.grid.check());
   const auto groups = static_cast<std::size_t>(call.is_packed() ? 0 : call.groups);
   launch.records = launch.workspace.reserve(groups * sizeof(GroupRecord));
   if (uses_map(config, call.kind, 0) || uses_map(config, call.kind, 1)) {
     launch.maps = launch.workspace.reserve(groups * 2 * sizeof(TensorMap));
   }
-  if (slices > 1)
-    launch.partials = launch.workspace.reserve(sums_of_slice(call) * slices * sizeof(float));
+  if (split_k > 1)
+    launch.partials = launch.workspace.reserve(partials_of_split(call) * split_k * sizeof(float));
   return {};
 }
 
@@ -240,9 +241,9 @@ class GemmPlanner {
 
   [[nodiscard]] double estimate(const Config& config, const GemmWork& work) const {
     if (is_ruled_out(config)) return unfit;
-    const int slices = slices_of(call_, work);
-    if (work.most_tiles * slices > max_extent) return unfit;
-    return estimate_clocks(config, device_, work.likely_tiles * slices, work.mean_steps / slices);
+    const int split_k = split_k_of(call_, work);
+    if (work.most_tiles * split_k > max_extent) return unfit;
+    return estimate_clocks(config, device_, work.likely_tiles * split_k, work.mean_steps / split_k);
   }
 
   Status lay_out_all(const Config& config, const GemmWork& work, GemmLaunches& launches) const {

@@ -13,7 +13,7 @@ enum class QuantKernel : std::uint8_t {
   regions,  ///< Takes everything.
   general,  ///< Groups in registers, with any recipe and with gating.
   plain,    ///< Groups in registers, compiled for the formats. It neither gates nor divides.
-  staged    ///< As `plain`, staged in LDS by gfx1250's tensor data mover.
+  staged    ///< As `plain`, staged in LDS by gfx1250's TDM.
 };
 
 constexpr GroupConfig general_config(Target target) {
@@ -125,7 +125,7 @@ class QuantPlanner {
   }
 
   [[nodiscard]] QuantPlan regions() const {
-    const int batches = lesser(ceil_div(group_width(), region_batch * piece_cols()), quant_threads);
+    const int batches = min(ceil_div(group_width(), region_batch * piece_cols()), quant_threads);
     const int lanes = shape_.scales.grouping() == Grouping::per_block
                           ? quant_threads
                           : static_cast<int>(std::bit_ceil(static_cast<unsigned>(batches)));
@@ -136,17 +136,17 @@ class QuantPlanner {
                                int tiles) const {
     // Keeps a kernel's 32-bit group index from wrapping, and a grid within what HIP launches.
     constexpr int max_blocks = 1 << 22;
-    int per_expert = lesser(tiles, max_blocks / experts_);
+    int per_expert = min(tiles, max_blocks / experts_);
     if (shape_.live_counts != nullptr) {
       // Even a block that finds nothing to do takes time to start. So launch only what fills the
       // device a few times, yet enough for one busy expert to reach every compute unit.
       const int per_unit = 16 * quant_threads / threads;
-      per_expert = lesser(per_expert, compute_units_ * ceil_div(per_unit, experts_));
+      per_expert = min(per_expert, compute_units_ * ceil_div(per_unit, experts_));
     }
     return {.kernel = kernel,
             .grid = {.blocks_per_expert = FastDivisor(per_expert),
                      .groups_per_row = FastDivisor(groups_per_row),
-                     .team_shift = std::countr_zero(static_cast<unsigned>(lanes)),
+                     .subgroup_shift = std::countr_zero(static_cast<unsigned>(lanes)),
                      .threads = threads},
             .blocks = per_expert * experts_};
   }

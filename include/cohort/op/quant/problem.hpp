@@ -8,7 +8,7 @@
 #include "cohort/core/overlap.hpp"
 #include "cohort/core/quant_shape.hpp"
 #include "cohort/core/vector.hpp"
-#include "cohort/op/misuse.hpp"
+#include "cohort/op/common/unmatched.hpp"
 #include "cohort/op/quant/arguments.hpp"
 
 namespace cohort::detail {

@@ -3,17 +3,17 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "cohort/kernel/dequantize.hpp"
-#include "cohort/kernel/quantize_groups.hpp"
-#include "cohort/kernel/quantize_regions.hpp"
+#include "cohort/kernel/quant/dequantize.hpp"
+#include "cohort/kernel/quant/groups.hpp"
+#include "cohort/kernel/quant/regions.hpp"
+#include "cohort/op/common/with_target.hpp"
 #include "cohort/op/quant/plan.hpp"
 #include "cohort/op/quant/problem.hpp"
-#include "cohort/op/with_target.hpp"
 #include "cohort/runtime/device.hpp"
 #include "cohort/runtime/launch.hpp"
 
 #if !COHORT_NVIDIA
-#include "cohort/kernel/quantize_staged.hpp"
+#include "cohort/kernel/quant/staged.hpp"
 #endif
 
 namespace cohort {

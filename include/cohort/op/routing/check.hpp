@@ -6,7 +6,7 @@
 
 #include "cohort/core/checks.hpp"
 #include "cohort/core/overlap.hpp"
-#include "cohort/op/misuse.hpp"
+#include "cohort/op/common/unmatched.hpp"
 #include "cohort/op/routing/arguments.hpp"
 
 namespace cohort::detail {

@@ -4,8 +4,8 @@
 #include <cstdint>
 
 #include "cohort/core/workspace.hpp"
-#include "cohort/kernel/combine.hpp"
-#include "cohort/kernel/route.hpp"
+#include "cohort/kernel/routing/combine.hpp"
+#include "cohort/kernel/routing/route.hpp"
 #include "cohort/op/routing/arguments.hpp"
 #include "cohort/runtime/device.hpp"
 #include "cohort/runtime/launch.hpp"
@@ -20,8 +20,8 @@ class RouteLaunch {
     // A few rounds cost less than a second launch, and every block reads every other's counts.
     constexpr int least_rounds = 4;
     constexpr int most_blocks = 64;
-    const int all_rounds = greater(ceil_div(slots_, PlaceSlots<Id>::threads), 1);
-    rounds_ = greater(least_rounds, ceil_div(all_rounds, most_blocks));
+    const int all_rounds = max(ceil_div(slots_, PlaceSlots<Id>::threads), 1);
+    rounds_ = max(least_rounds, ceil_div(all_rounds, most_blocks));
     blocks_ = ceil_div(all_rounds, rounds_);
     if (blocks_ > 1) layout_.reserve(sizeof(std::int32_t) * blocks_ * args.experts);
   }
@@ -35,7 +35,7 @@ class RouteLaunch {
         .a_rows = args_.a_rows,
         .slot_rows = args_.slot_rows,
         .block_counts = layout_.bytes() == 0 ? nullptr : layout_.at<std::int32_t>(workspace, 0),
-        .top_k = FastDivisor(greater(static_cast<int>(args_.top_k), 1)),
+        .top_k = FastDivisor(max(static_cast<int>(args_.top_k), 1)),
         .slots = slots_,
         .experts = static_cast<int>(args_.experts),
         .rounds = rounds_};
@@ -68,7 +68,7 @@ Status launch_combine(const Combine<In, Out>& args, const Device& device, Stream
                                       .max_rows = static_cast<int>(args.max_rows),
                                       .n = static_cast<int>(args.n)};
   constexpr int width = chunk_elements<In>;
-  constexpr int out_width = lesser(width, chunk_elements<Out>);
+  constexpr int out_width = min(width, chunk_elements<Out>);
   const bool vectors = args.n % width == 0 && is_aligned(args.e, chunk_bytes) &&
                        params.e_stride % width == 0 && params.y_stride % out_width == 0 &&
                        is_aligned(args.y, out_width * sizeof(Out));
@@ -78,9 +78,8 @@ Status launch_combine(const Combine<In, Out>& args, const Device& device, Stream
   using ShortBatch = CombineKernel<In, Out, 2, true>;
   using LongBatch = CombineKernel<In, Out, 8, true>;
   constexpr std::int64_t most_per_unit = 256;
-  const auto blocks =
-      static_cast<int>(lesser(ceil_div<std::int64_t>(params.chunks, Elements::threads),
-                              device.compute_units * most_per_unit));
+  const auto blocks = static_cast<int>(min(ceil_div<std::int64_t>(params.chunks, Elements::threads),
+                                           device.compute_units * most_per_unit));
   if (!vectors) return launch<Elements>(params, blocks, stream);
   return args.top_k <= 2 ? launch<ShortBatch>(params, blocks, stream)
                          : launch<LongBatch>(params, blocks, stream);

@@ -1,0 +1,87 @@
+// A convolution without its direction. It relates a large image to a small one:
+// small[o] meets large[o * stride - pad + f * dilation] through the filter's tap f.
+// x is the large image, unless the convolution is transposed.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "cohort/core/checks.hpp"
+#include "cohort/core/image_strides.hpp"
+#include "cohort/core/vector.hpp"
+
+namespace cohort::detail {
+
+inline constexpr int spatial_axes = 3;
+
+struct SlidingAxis {
+  int filter;
+  int stride;
+  int dilation;
+  int pad;
+
+  bool operator==(const SlidingAxis&) const = default;
+};
+
+struct ImageGeometry {
+  const void* data;
+  int channels;  ///< In each group.
+  std::array<int, spatial_axes> sizes;
+  ImageStrides strides;
+  std::int64_t filter_stride;  ///< Of the filter, along this image's channels.
+
+  [[nodiscard]] int pixels() const { return sizes[0] * sizes[1] * sizes[2]; }
+
+  [[nodiscard]] std::array<std::int64_t, spatial_axes> spatial_strides() const {
+    return {strides.depth, strides.height, strides.width};
+  }
+
+  /// Whether the channels of `merge` groups are one evenly spaced run.
+  [[nodiscard]] bool is_fused(int merge) const {
+    return merge == 1 || channels == 1 || strides.group == channels * strides.channel;
+  }
+
+  /// The step between the merged channels within such a run.
+  [[nodiscard]] std::int64_t channel_step() const {
+    return channels == 1 ? strides.group : strides.channel;
+  }
+
+  /// Whether the merged channels come in aligned, contiguous chunks.
+  template <class T>
+  [[nodiscard]] bool has_chunks(int merge) const {
+    const int run = is_fused(merge) ? merge * channels : channels;
+    const std::int64_t run_stride = is_fused(merge) ? merge * strides.group : strides.group;
+    const std::int64_t all =
+        run | run_stride | strides.batch | strides.depth | strides.height | strides.width;
+    return channel_step() == 1 && all % chunk_elements<T> == 0 && is_aligned(data, chunk_bytes);
+  }
+
+  /// Whether the merged channels of a few images lie within 2 GiB.
+  template <class T>
+  [[nodiscard]] bool is_near(int merge, int images) const {
+    std::int64_t span = ((images - 1) * strides.batch) + ((merge - 1) * strides.group) +
+                        ((channels - 1) * strides.channel);
+    for (int i = 0; i < spatial_axes; ++i) span += (sizes[i] - 1) * spatial_strides()[i];
+    return span * static_cast<std::int64_t>(sizeof(T)) <= max_extent;
+  }
+};
+
+struct ConvGeometry {
+  int batch;
+  int groups;
+  std::array<SlidingAxis, spatial_axes> axes;
+  ImageGeometry input;
+  ImageGeometry output;
+  const void* filter;
+  std::int64_t filter_group_stride;
+  std::array<std::int64_t, spatial_axes> filter_strides;
+
+  [[nodiscard]] int taps() const { return axes[0].filter * axes[1].filter * axes[2].filter; }
+
+  /// The most images that `rows` consecutive pixels touch, if each image has `pixels` of them.
+  [[nodiscard]] int images_under(int rows, int pixels) const {
+    return min(batch, ((rows - 1) / pixels) + 2);
+  }
+};
+
+}  // namespace cohort::detail

@@ -1,0 +1,144 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "cohort/epilogue/store_values.hpp"
+
+namespace cohort::detail {
+
+/// sm_90's store. A lane holds only pairs of columns, so each warp turns its 16-row bands into
+/// whole lines through shared memory of its own. No warp waits for another.
+template <class Output>
+class StagedStore {
+  using T = typename Output::Element;
+  /// A functor must see the sums before they are rounded.
+  using Staged = std::conditional_t<Output::is_plain, T, float>;
+  static constexpr int staged_bytes = sizeof(Staged);
+  static constexpr int band_rows = 16;
+  static constexpr int width = 64;
+  /// The padding spreads the rows over the banks.
+  static constexpr int pitch = (width * staged_bytes) + chunk_bytes;
+
+ public:
+  /// Without the last row's padding, two blocks of four 24 KiB stages just fit on a unit.
+  static constexpr int wave_bytes = (band_rows * pitch) - chunk_bytes;
+
+  template <class Accumulators>
+  COHORT_DEVICE static void store(const Output& output, const Accumulators& acc, int offset) {
+    COHORT_UNROLL
+    for (int band = 0; band < Accumulators::rows / 2; ++band) {
+      const int top = acc.band_row(band);
+      if (top >= output.rows) continue;
+      // A functor's code is compiled once, in a loop, which cannot index registers.
+      [[maybe_unused]] const auto row = [&](int i) {
+        return output.row(min(top + line_of(i), output.rows - 1));
+      };
+      using Rows = std::conditional_t<Output::is_plain, Kept<decltype(row(0))>, decltype(row)>;
+      const Rows rows(row);
+      COHORT_UNROLL
+      for (int first = 0; first < Accumulators::vector_count * 8; first += width) {
+        const int left = acc.first_column() + first;
+        if (left >= output.columns) continue;
+        stage(acc, band, first, offset);
+        wave_barrier();
+        if (output.vectors) {
+          write_vectors(output, rows, top, left, offset);
+        } else {
+          write_elements(output, top, left, offset);
+        }
+        wave_barrier();
+      }
+    }
+  }
+
+ private:
+  /// Eight lanes write 128 bytes of a row at a time, so each lane meets this many rows.
+  static constexpr int lane_rows = band_rows / 4;
+
+  COHORT_DEVICE static int line_of(int i) { return (4 * i) + (lane_index() / 8); }
+
+  template <class Row>
+  struct Kept {
+    Row rows[lane_rows];
+
+    template <class Find>
+    COHORT_DEVICE explicit Kept(const Find& find) : rows{find(0), find(1), find(2), find(3)} {}
+    COHORT_DEVICE const Row& operator()(int i) const { return rows[i]; }
+  };
+
+  template <class Accumulators>
+  COHORT_DEVICE static void stage(const Accumulators& acc, int band, int first, int offset) {
+    const auto pair = [&](int half, int j) {
+      const int i = (2 * band) + half;
+      return narrow_pair<Staged>(acc.get(i, (first / 8) + j, 0), acc.get(i, (first / 8) + j, 1));
+    };
+    const int lane = lane_index();
+    if constexpr (staged_bytes == 2) {
+      const int corner = offset + (lane % band_rows * pitch) + (lane / band_rows * chunk_bytes);
+      COHORT_UNROLL
+      for (int j = 0; j < width / 8; j += 2) {
+        std::uint32_t pairs[4];
+        COHORT_UNROLL
+        for (int m = 0; m < 4; ++m) pairs[m] = bit_cast<std::uint32_t>(pair(m % 2, j + (m / 2)));
+        shared_store_matrices(corner + (j * chunk_bytes), pairs);
+      }
+    } else {
+      const int corner = offset + (lane / 4 * pitch) + (lane % 4 * 2 * staged_bytes);
+      COHORT_UNROLL
+      for (int m = 0; m < width / 4; ++m) {
+        shared_store(corner + (m % 2 * 8 * pitch) + (m / 2 * 8 * staged_bytes), pair(m % 2, m / 2));
+      }
+    }
+  }
+
+  template <class Rows>
+  COHORT_DEVICE static void write_vectors(const Output& output, const Rows& rows, int top, int left,
+                                          int offset) {
+    constexpr int count = chunk_elements<T>;
+    const auto for_each_vector = [&](int i, const auto& write) {
+      COHORT_UNROLL
+      for (int first = 0; first < width; first += 8 * count) {
+        const int j = first + (lane_index() % 8 * count);
+        write(offset + (line_of(i) * pitch) + (j * staged_bytes), left + j,
+              top + line_of(i) < output.rows && left + j < output.columns);
+      }
+    };
+    if constexpr (Output::is_plain) {
+      COHORT_UNROLL
+      for (int i = 0; i < lane_rows; ++i) {
+        for_each_vector(i, [&](int at, int column, bool exists) {
+          const auto chunk = shared_load<Chunk>(at);
+          if (exists) global_store(reinterpret_cast<Chunk*>(output.at(rows(i), column)), chunk);
+        });
+      }
+    } else {
+      COHORT_NO_UNROLL
+      for (int i = 0; i < lane_rows; ++i) {
+        const auto row = rows(i);
+        for_each_vector(i, [&](int at, int column, bool exists) {
+          if (!exists) return;
+          Vector<Chunk, count / 4> values;
+          COHORT_UNROLL
+          for (int c = 0; c < count / 4; ++c)
+            values[c] = shared_load<Chunk>(at + (c * chunk_bytes));
+          store_vector(output, row, column, bit_cast<Vector<float, count>>(values));
+        });
+      }
+    }
+  }
+
+  COHORT_DEVICE static void write_elements(const Output& output, int top, int left, int offset) {
+    const bool along_rows = output.rows_adjacent();
+    COHORT_NO_UNROLL
+    for (int index = lane_index(); index < band_rows * width; index += 32) {
+      const int line = along_rows ? index % band_rows : index / width;
+      const int j = along_rows ? index / band_rows : index % width;
+      if (top + line >= output.rows || left + j >= output.columns) continue;
+      const auto value = shared_load<Staged>(offset + (line * pitch) + (j * staged_bytes));
+      store_one(output, output.row(top + line), left + j, widen(value));
+    }
+  }
+};
+
+}  // namespace cohort::detail

@@ -1,0 +1,147 @@
+// What run_tiles asks of a Problem and its views, in the order of docs/composing.md.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <type_traits>
+
+#include "cohort/core/config.hpp"
+#include "cohort/core/half.hpp"
+#include "cohort/tile/view/matrix.hpp"
+
+namespace cohort::detail {
+
+/// The rules that hold for every kernel. The blocks that a kernel is made of state their own.
+template <Config config>
+constexpr bool is_buildable() {
+  constexpr bool is_positive = config.tile_m > 0 && config.tile_n > 0 && config.waves_m > 0 &&
+                               config.waves_n > 0 && config.stages > 0 &&
+                               config.blocks_per_unit > 0;
+  static_assert(is_positive,
+                "a Config's tile, waves, stages and blocks_per_unit must all be at least 1");
+  if constexpr (is_positive) {
+    constexpr bool is_nvidia = config.target == Target::sm_90;
+    constexpr int side = is_nvidia ? 64 : 16;
+    static_assert(
+        config.tile_m % (side * config.waves_m) == 0 &&
+            config.tile_n % (side * config.waves_n) == 0,
+        "a Config must give each wave a multiple of 16 x 16 of the tile, or on sm_90 each "
+        "warpgroup a multiple of 64 x 64");
+    static_assert(mma_threads(config) + (is_nvidia ? 128 : 0) <= 1024,
+                  "a Config has too many waves: a block holds at most 1024 threads");
+    static_assert(config.target != Target::gfx1250 || config.loader != Loader::box ||
+                      config.waves_m * config.waves_n % 2 == 0,
+                  "on gfx1250 Loader::box needs an even number of waves: half load A, half B");
+  }
+  return true;
+}
+
+template <class View>
+COHORT_HOST_DEVICE constexpr bool is_operand_view() {
+  static_assert(
+      requires { requires Real<typename View::Element>; },
+      "an operand view needs 'using Element =' cohort::f16, cohort::bf16 or float");
+  static_assert(
+      requires { typename std::integral_constant<Major, View::major>; },
+      "an operand view needs 'static constexpr cohort::Major major'");
+  static_assert(
+      requires(const View view) {
+        { view.origin(0) } -> std::convertible_to<const typename View::Element*>;
+      }, "an operand view needs 'const Element* origin(int k) const'");
+  static_assert(
+      requires(const View view) {
+        { view.locate(view.row(0), view.depth(0, 0)) } -> std::same_as<Location>;
+      },
+      "an operand view needs the const functions row(int i), depth(int k, int j) and "
+      "'cohort::Location locate(row, depth)', which takes their results");
+  static_assert(
+      requires(const View view) { view.rows_adjacent(); },
+      "an operand view needs 'bool rows_adjacent() const'");
+  static_assert(
+      std::semiregular<View>,
+      "an operand view is default-constructed and assigned, so it may hold pointers but no "
+      "references or const members");
+  static_assert(
+      !requires(View view) { view.map; } && !requires(View view) { view.distance; },
+      "cohort's own views reserve the member names 'map' and 'distance'");
+  return true;
+}
+
+template <class View>
+COHORT_HOST_DEVICE constexpr bool is_output_view() {
+  static_assert(
+      requires { requires Real<typename View::Element>; },
+      "an output view needs 'using Element =' cohort::f16, cohort::bf16 or float");
+  static_assert(
+      requires(const View view) { view.vectors ? view.rows : view.columns; },
+      "an output view needs the members 'int rows', 'int columns' and 'bool vectors'");
+  static_assert(
+      requires(const View view) {
+        { view.at(view.row(0), 0) } -> std::same_as<typename View::Element*>;
+      }, "an output view needs the const functions row(int i) and 'Element* at(row, int j)'");
+  static_assert(
+      requires(const View view) {
+        { view.apply(0.0F, view.row(0), 0) } -> std::convertible_to<float>;
+      }, "an output view needs 'float apply(float sum, row, int j) const'");
+  static_assert(
+      requires { typename std::bool_constant<View::is_plain>; },
+      "an output view needs 'static constexpr bool is_plain'");
+  static_assert(
+      requires(const View view) { view.rows_adjacent(); },
+      "an output view needs 'bool rows_adjacent() const'");
+  return true;
+}
+
+template <class Problem, class Params>
+COHORT_HOST_DEVICE constexpr bool has_problem_members() {
+  static_assert(
+      requires { requires std::same_as<typename Problem::Params, Params>; },
+      "a Problem needs a type 'Params', and run_tiles takes an object of that type");
+  static_assert(std::is_trivially_copyable_v<Params>,
+                "a Problem's Params are copied to the GPU, so they must be trivially copyable");
+  static_assert(
+      requires(const Params params) {
+        { Problem::tiles(params, TileShape{}) } -> std::integral;
+      }, "a Problem needs 'static std::int64_t tiles(const Params&, cohort::TileShape)'");
+  static_assert(
+      requires(const Params params) { Problem(params, TileShape{}); },
+      "a Problem needs a constructor from (const Params&, cohort::TileShape)");
+  static_assert(
+      requires(Problem problem) {
+        { problem.find(0) } -> std::same_as<bool>;
+      }, "a Problem needs 'bool find(int tile)'");
+  static_assert(
+      requires(const Problem problem) {
+        { problem.depth() } -> std::same_as<int>;
+      }, "a Problem needs 'int depth() const'");
+  static_assert(
+      requires(const Problem problem) {
+        { problem.a() } -> std::convertible_to<typename Problem::A>;
+        { problem.b() } -> std::convertible_to<typename Problem::B>;
+        { problem.output() } -> std::convertible_to<typename Problem::Output>;
+      },
+      "a Problem needs the view types A, B and Output, and the const functions a(), b() and "
+      "output() that return them");
+  return true;
+}
+
+template <class A, class B, Loader loader>
+constexpr bool are_loadable() {
+  static_assert(std::is_same_v<typename A::Element, typename B::Element>,
+                "a Problem's A and B must have the same Element");
+  static_assert(loader == Loader::element || (sizeof(typename A::Element) == 2 &&
+                                              A::major != Major::any && B::major != Major::any),
+                "float operands, and a view whose major is Major::any, need Loader::element");
+  return true;
+}
+
+template <class Problem, class Params, Loader loader>
+constexpr bool is_problem() {
+  static_assert(has_problem_members<Problem, Params>());
+  using A = typename Problem::A;
+  using B = typename Problem::B;
+  static_assert(is_operand_view<A>() && is_operand_view<B>());
+  return is_output_view<typename Problem::Output>() && are_loadable<A, B, loader>();
+}
+
+}  // namespace cohort::detail

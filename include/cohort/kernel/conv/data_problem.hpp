@@ -1,0 +1,291 @@
+// Forward and backward-data as one implicit GEMM: pixels x (taps, source channels) x result
+// channels, for each set of merged groups and each phase.
+#pragma once
+
+#include <type_traits>
+#include "cohort/epilogue/functor.hpp"
+
+#include "cohort/arch/device.hpp"
+#include "cohort/epilogue/conv_direct_sum.hpp"
+#include "cohort/tile/view/im2col.hpp"
+
+#if COHORT_NVIDIA
+#include "cohort/tile/load/nvidia/tma_im2col.hpp"
+#endif
+
+namespace cohort::detail {
+
+inline constexpr int most_pixel_maps = 8;
+
+/// The filter as K-major matrices: for each set, one for each filter_first of the three axes.
+struct FilterMatrices {
+  TensorMap map;
+  const void* data;
+  std::int64_t row_stride;
+  std::int64_t matrix_stride;
+};
+
+/// How TMA gathers the source, if it can.
+struct SourceMaps {
+#if COHORT_NVIDIA
+  TensorMap maps[most_pixel_maps];  ///< By set, if `by_sets`, and phase.
+  int count;
+  int filter_sizes[spatial_axes];
+  bool by_sets;
+  bool has_transposed_filter;
+  bool reverses[spatial_axes];  ///< The phases, to take those with more taps first.
+#endif
+};
+
+struct DataConv {
+  FilterMatrices filter;
+  const void* source_data;
+  void* result_data;
+  MergedImage source;
+  MergedImage result;
+  AxisPhases axes[spatial_axes];
+  /// Tiles are numbered by column, set, row in the slab, phase and slab. A slab fills the device
+  /// once, so each block meets long and short phases in turn, and the source stays in the L2.
+  FastDivisor column_tiles;
+  FastDivisor sets;
+  FastDivisor group_tiles;
+  int batch;
+  bool result_vectors;
+  bool is_merged;
+  DirectSum direct;
+  SourceMaps mapped;
+};
+
+template <class Epilogue>
+struct DataConvParams {
+  DataConv conv;
+  Epilogue epilogue;
+};
+
+template <class T, class Epilogue>
+struct ImageOutput {
+  using Element = T;
+  static constexpr bool is_plain = std::is_same_v<Epilogue, PassThrough>;
+
+  const DataConvParams<Epilogue>* params;
+  Phase phases[spatial_axes];
+  int set;
+  int first_row;
+  int first_column;
+  int rows;
+  int columns;
+  bool vectors;
+
+  /// The position of the set's first channel.
+  COHORT_DEVICE ConvPosition row(int i) const {
+    const DataConv& conv = params->conv;
+    SpatialIndex split = split_pixel(first_row + i, phases);
+    std::int64_t offset = (split.rest * conv.result.batch_stride) + (set * conv.result.set_stride);
+    COHORT_UNROLL
+    for (int axis = 0; axis < spatial_axes; ++axis) {
+      split.at[axis] = (split.at[axis] * conv.axes[axis].result_step) + phases[axis].first;
+      offset += split.at[axis] * conv.result.strides[axis];
+    }
+    return {split.rest, set * conv.result.channels.divisor(), split.at[0], split.at[1], split.at[2],
+            offset};
+  }
+
+  COHORT_DEVICE T* at(const ConvPosition& row, int j) const {
+    return static_cast<T*>(params->conv.result_data) + row.offset +
+           params->conv.result.channel_offset(first_column + j);
+  }
+
+  COHORT_DEVICE float apply(float value, ConvPosition position, int j) const {
+    position.channel += first_column + j;
+    position.offset += params->conv.result.channel_offset(first_column + j);
+    return params->epilogue(value, position);
+  }
+
+  COHORT_DEVICE bool rows_adjacent() const { return params->conv.result.has_adjacent_pixels(); }
+
+  /// An Inf or NaN in the source reaches a whole row, so one sum speaks for each.
+  template <class Accumulators>
+  COHORT_DEVICE void redo_nans(Accumulators& acc) const {
+    bool is_suspect = false;
+    COHORT_UNROLL
+    for (int i = 0; i < Accumulators::rows; ++i) is_suspect |= !is_finite(acc.get(i, 0, 0));
+    if (!params->conv.is_merged || count_lanes(is_suspect) == 0) return;
+
+    // Registers cannot be indexed, so the sums go round through the first place.
+    constexpr int width = Accumulators::vector_count * Accumulators::vector_width;
+    constexpr int count = Accumulators::rows * width;
+    const auto get = [&](int n) {
+      return acc.get(n / width, n % width / Accumulators::vector_width,
+                     n % Accumulators::vector_width);
+    };
+    COHORT_NO_UNROLL
+    for (int n = 0; n < count; ++n) {
+      const int i = acc.row(n / width);
+      const int j =
+          acc.column(n % width / Accumulators::vector_width) + (n % Accumulators::vector_width);
+      float value = get(0);
+      if (is_nan(value) && i < rows && j < columns) value = direct_sum(i, j);
+      COHORT_UNROLL
+      for (int to = 0; to < count; ++to) {
+        acc.set(to / width, to % width / Accumulators::vector_width,
+                to % Accumulators::vector_width, to + 1 < count ? get(to + 1) : value);
+      }
+    }
+  }
+
+  COHORT_DEVICE float direct_sum(int i, int j) const {
+    const ConvPosition at = row(i);
+    return reread(params->conv.direct)
+        .template at<T>(at.batch, at.channel + first_column + j, {at.depth, at.height, at.width});
+  }
+};
+
+template <class T, class Epilogue, bool is_fused, Major major>
+class DataConvProblem {
+ public:
+  using Params = DataConvParams<Epilogue>;
+  using A = PixelRows<T, is_fused, major>;
+  using B = DmaView<T, Major::k>;
+  using Output = ImageOutput<T, Epilogue>;
+
+  COHORT_DEVICE DataConvProblem(const Params& params, TileShape shape)
+      : params_(&params), shape_(shape) {}
+
+  COHORT_DEVICE bool find(int tile) {
+    params_ = &reread(*params_);
+    const DataConv& conv = params_->conv;
+    const auto take = [&](const FastDivisor& divisor) {
+      const auto [rest, digit] = divisor.split(tile);
+      tile = rest;
+      return digit;
+    };
+#if COHORT_NVIDIA
+    const auto phase_at = [&](int axis, int digit) {
+      return conv.mapped.reverses[axis] ? conv.axes[axis].phases.divisor() - 1 - digit : digit;
+    };
+#else
+    const auto phase_at = [](int /*axis*/, int digit) { return digit; };
+#endif
+    first_column_ = take(conv.column_tiles) * shape_.n;
+    set_ = take(conv.sets);
+    const int row_tile = take(conv.group_tiles);
+    int pixels = conv.batch;
+    depth_ = conv.source.channels.divisor();
+    COHORT_UNROLL
+    for (int i = spatial_axes - 1; i >= 0; --i) {
+      phases_[i] = conv.axes[i].phase(phase_at(i, take(conv.axes[i].phases)));
+      pixels *= phases_[i].count.divisor();
+      depth_ *= phases_[i].has_taps ? phases_[i].taps.divisor() : 0;
+      result_phases_[i].count = in_each_lane(phases_[i].count);
+      result_phases_[i].first = in_each_lane(phases_[i].first);
+      phases_[i].taps = in_each_lane(phases_[i].taps);
+    }
+    // A short phase, or the last slab, may end before this tile.
+    const auto top = std::int64_t{(tile * conv.group_tiles.divisor()) + row_tile} * shape_.m;
+    first_row_ = static_cast<int>(min<std::int64_t>(top, pixels));
+    rows_ = pixels - first_row_;
+    if (rows_ == 0) depth_ = 0;
+    return true;
+  }
+
+  COHORT_DEVICE int depth() const { return depth_; }
+
+  COHORT_DEVICE A a() const {
+    const DataConv& conv = params_->conv;
+    const T* data = static_cast<const T*>(conv.source_data) + (set_ * conv.source.set_stride);
+    return {{data, &conv.source, conv.axes, {phases_[0], phases_[1], phases_[2]}},
+            first_row_,
+            rows_,
+            depth_};
+  }
+
+  COHORT_DEVICE B b() const {
+    const DataConv& conv = params_->conv;
+    const int matrix = filter_matrix();
+    const FilterMatrices& filter = conv.filter;
+    const T* data = static_cast<const T*>(filter.data) + (matrix * filter.matrix_stride) +
+                    (first_column_ * filter.row_stride);
+    return {
+        {data, filter.row_stride, 1, columns(), depth_}, &filter.map, first_column_, matrix, false};
+  }
+
+  COHORT_DEVICE Output output() const {
+    return {&reread(*params_),
+            {result_phases_[0], result_phases_[1], result_phases_[2]},
+            set_,
+            first_row_,
+            first_column_,
+            rows_,
+            columns(),
+            params_->conv.result_vectors};
+  }
+
+#if COHORT_NVIDIA
+  COHORT_DEVICE static bool is_mapped(const Params& params)
+    requires is_fused
+  {
+    return params.conv.mapped.count != 0;
+  }
+
+  COHORT_DEVICE static bool has_transposed_b(const Params& params) {
+    return params.conv.mapped.has_transposed_filter;
+  }
+
+  COHORT_DEVICE static void prefetch_maps(const Params& params) {
+    const DataConv& conv = params.conv;
+    const int index = thread_index() - wave_lanes();
+    if (index >= 0 && index < conv.mapped.count) prefetch_tensor_map(conv.mapped.maps + index);
+    if (index == conv.mapped.count) prefetch_tensor_map(&conv.filter.map);
+  }
+
+  template <int rows>
+  COHORT_DEVICE TmaIm2colRows<T> a_boxes() const {
+    const DataConv& conv = params_->conv;
+    int index = conv.mapped.by_sets ? set_ : 0;
+    COHORT_UNROLL
+    for (int i = 0; i < spatial_axes; ++i) {
+      index = (index * conv.axes[i].phases.divisor()) + phases_[i].first;
+    }
+    const int channel = conv.mapped.by_sets ? 0 : set_ * conv.source.channels.divisor();
+    return {{a(), conv.mapped.maps + index, channel}, first_row_};
+  }
+
+  template <int rows>
+  COHORT_DEVICE TmaFilter<T, rows> b_boxes() const {
+    const DataConv& conv = params_->conv;
+    const bool transposed = conv.mapped.has_transposed_filter;
+    return {a(),
+            &conv.filter.map,
+            conv.mapped.filter_sizes,
+            first_column_,
+            transposed ? set_ : filter_matrix(),
+            transposed};
+  }
+#endif
+
+ private:
+  COHORT_DEVICE int filter_matrix() const {
+    int matrix = set_;
+    COHORT_UNROLL
+    for (int i = 0; i < spatial_axes; ++i) {
+      matrix = (matrix * params_->conv.axes[i].filter_firsts.divisor()) + phases_[i].filter_first;
+    }
+    return matrix;
+  }
+
+  COHORT_DEVICE int columns() const {
+    return params_->conv.result.channels.divisor() - first_column_;
+  }
+
+  const Params* params_;
+  TileShape shape_;
+  Phase phases_[spatial_axes]{};
+  Phase result_phases_[spatial_axes]{};  ///< What the store needs of them.
+  int set_ = 0;
+  int first_row_ = 0;
+  int first_column_ = 0;
+  int rows_ = 0;
+  int depth_ = 0;
+};
+
+}  // namespace cohort::detail

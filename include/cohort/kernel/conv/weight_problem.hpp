@@ -1,0 +1,139 @@
+// Backward-weight as an implicit GEMM: small channels x pixels x (taps, large channels), for each
+// set of merged groups. The sums stay partial, and ReduceGradient keeps the diagonal blocks.
+#pragma once
+
+#include <type_traits>
+
+#include "cohort/kernel/tiled.hpp"
+#include "cohort/tile/view/im2col.hpp"
+
+#if COHORT_NVIDIA
+#include "cohort/tile/load/nvidia/tma_im2col.hpp"
+#endif
+
+namespace cohort::detail {
+
+struct WeightConv {
+  /// Of the small image as a matrix of pixels by all channels, where it is one.
+  TensorMap output_map;
+  std::int64_t pixel_stride;
+  const void* output_data;
+  const void* input_data;
+  MergedImage output;
+  MergedImage input;
+  AxisPhases output_axes[spatial_axes];  ///< One tap that goes nowhere.
+  AxisPhases input_axes[spatial_axes];
+  FastDivisor column_tiles;
+  FastDivisor row_tiles;
+  int columns;
+  int pixels;
+#if COHORT_NVIDIA
+  bool is_mapped;  ///< TMA gathers the large image.
+  TensorMap input_map;
+#endif
+};
+
+template <class T, bool is_fused, Major major>
+class WeightConvProblem {
+  using Gathered = PixelDepths<T, is_fused, major>;
+
+ public:
+  using Params = WeightConv;
+  using A = std::conditional_t<is_fused, DmaView<T, major>, Gathered>;
+  using B = Gathered;
+  using Output = Extents;
+
+  COHORT_DEVICE WeightConvProblem(const Params& params, TileShape shape)
+      : conv_(&params), shape_(shape) {}
+
+  COHORT_DEVICE bool find(int tile) {
+    conv_ = &reread(*conv_);
+    const auto [rest, row_tile] = conv_->row_tiles.split(tile);
+    const auto [set, column_tile] = conv_->column_tiles.split(rest);
+    set_ = set;
+    first_row_ = in_each_lane(row_tile * shape_.m);
+    first_column_ = in_each_lane(column_tile * shape_.n);
+    return true;
+  }
+
+  COHORT_DEVICE int depth() const { return conv_->pixels; }
+
+  COHORT_DEVICE A a() const {
+    if constexpr (is_fused) {
+      const int channel = (set_ * conv_->output.channels.divisor()) + first_row_;
+      return {{static_cast<const T*>(conv_->output_data) + channel, 1, conv_->pixel_stride,
+               output().rows, depth()},
+              &conv_->output_map,
+              channel,
+              0,
+              false};
+    } else {
+      return gathered(conv_->output_data, conv_->output, conv_->output_axes, first_row_,
+                      output().rows);
+    }
+  }
+
+  COHORT_DEVICE B b() const {
+    return gathered(conv_->input_data, conv_->input, conv_->input_axes, first_column_,
+                    output().columns);
+  }
+
+  COHORT_DEVICE Output output() const {
+    return {conv_->output.channels.divisor() - first_row_, conv_->columns - first_column_};
+  }
+
+#if COHORT_NVIDIA
+  COHORT_DEVICE static bool is_mapped(const Params& params)
+    requires is_fused
+  {
+    return params.is_mapped;
+  }
+
+  COHORT_DEVICE static void prefetch_maps(const Params& params) {
+    if (thread_index() != wave_lanes() || !params.is_mapped) return;
+    prefetch_tensor_map(&params.output_map);
+    prefetch_tensor_map(&params.input_map);
+  }
+
+  template <int rows>
+  COHORT_DEVICE TmaLoader<A, rows> a_boxes() const {
+    return TmaLoader<A, rows>::of(a());
+  }
+
+  template <int rows>
+  COHORT_DEVICE TmaIm2colDepths<T, rows> b_boxes() const {
+    return {{b(), &conv_->input_map, set_ * conv_->input.channels.divisor()},
+            first_column_,
+            output().columns};
+  }
+#endif
+
+ private:
+  COHORT_DEVICE Gathered gathered(const void* data, const MergedImage& image,
+                                  const AxisPhases* axes, int first_row, int rows) const {
+    // Both images use the same divisors, so the compiler splits each pixel once.
+    const auto phase = [&](int i) {
+      return Phase{conv_->input_axes[i].counts[0],
+                   in_each_lane(axes[i].taps[0]),
+                   true,
+                   0,
+                   in_each_lane(axes[i].shift.quotient),
+                   0};
+    };
+    return {{static_cast<const T*>(data) + (in_each_lane(set_) * image.set_stride),
+             &image,
+             axes,
+             {phase(0), phase(1), phase(2)}},
+            first_row,
+            rows,
+            in_each_lane(depth())};
+  }
+
+  const Params* conv_;
+  TileShape shape_;
+  int set_ = 0;
+  int first_row_ = 0;
+  int first_column_ = 0;
+};
+
+}  // namespace cohort::detail

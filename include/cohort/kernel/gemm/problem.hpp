@@ -1,0 +1,296 @@
+#pragma once
+
+#include <type_traits>
+#include "cohort/epilogue/functor.hpp"
+#include "cohort/kernel/gemm/groups.hpp"
+
+#include "cohort/epilogue/quantized_store.hpp"
+#include "cohort/pipeline/scheduler/group_search.hpp"
+#include "cohort/pipeline/scheduler/tile_order.hpp"
+#include "cohort/tile/view/scales.hpp"
+
+#if COHORT_NVIDIA
+#include "cohort/arch/nvidia/copy.hpp"
+#endif
+
+namespace cohort::detail {
+
+template <class Epilogue>
+struct GemmParams {
+  GemmGroups groups;
+  Epilogue epilogue;
+};
+
+template <class Out, class Epilogue>
+struct GemmOutput : MatrixOutput<Out> {
+  static constexpr bool is_plain = std::is_same_v<Epilogue, PassThrough>;
+
+  const Epilogue* epilogue;
+  GemmPosition corner;
+  bool is_unused;  ///< Rows that belong to no group get zeros, not the functor's result.
+
+  COHORT_DEVICE float apply(float value, int row, int j) const {
+    if (is_plain || is_unused) return value;
+    return (*epilogue)(value, GemmPosition{corner.row + row, corner.column + j, corner.group});
+  }
+
+  /// For a view that GemmProblem::partial_sums has placed.
+  COHORT_DEVICE MatrixOutput<float> partial_slice(int index, int split_k) const {
+    const std::int64_t pitch = this->row_stride;
+    return {reinterpret_cast<float*>(this->data) + (index * pitch),
+            split_k * pitch,
+            1,
+            this->rows,
+            this->columns,
+            true};
+  }
+};
+
+template <class Out, class Epilogue>
+struct OutputOf {
+  using Type = GemmOutput<Out, Epilogue>;
+};
+
+template <class Out, class Code, class Scale>
+struct OutputOf<Out, QuantizeResult<Code, Scale>> {
+  using Type = QuantizedOutput<Out, Code, Scale>;
+};
+
+/// What selects a GEMM's views. Major::any takes both layouts. As a value and not a type, g++ 12
+/// would give some kernels two names, of which nvcc registers one.
+template <Major a_major, Major b_major, bool is_gathered = false, bool is_preshuffled = false,
+          bool is_gated = false>
+struct GemmViews {
+  static constexpr Major a = a_major;
+  static constexpr Major b = b_major;
+  static constexpr bool gathered = is_gathered;
+  static constexpr bool preshuffled = is_preshuffled;
+  static constexpr bool gated = is_gated;
+};
+
+/// The Problem of every form.
+template <class In, class Out, class Epilogue, class Views>
+class GemmProblem {
+  using TypeA = ElementOfA<In>;
+  using TypeB = ElementOfB<In>;
+  using Scale = typename Operands<In>::Scale;
+  using Weights = std::conditional_t<Views::preshuffled, PreshuffledView<TypeB, Views::b>,
+                                     DmaView<TypeB, Views::b>>;
+
+ public:
+  using Params = GemmParams<Epilogue>;
+  using A =
+      std::conditional_t<Views::gathered, GatheredView<TypeA, Views::a>, DmaView<TypeA, Views::a>>;
+  using B = std::conditional_t<Views::gated, PairedView<Weights>, Weights>;
+  using Output = typename OutputOf<Out, Epilogue>::Type;
+  static constexpr Scaling scaling = Operands<In>::scaling;
+
+  COHORT_DEVICE GemmProblem(const Params& params, TileShape shape)
+      : params_(&params), shape_{shape.m, shape.n / (Views::gated ? 2 : 1)}, search_(shape_) {}
+
+  COHORT_DEVICE bool find(int tile) {
+    params_ = &reread(*params_);
+    if (!search_.find(groups(), tile, group_)) return false;
+    corner_ = banded_corner<COHORT_NVIDIA>(tile - group_.first_tile, group_.rows,
+                                           field(&GroupRecord::n), shape_);
+    return true;
+  }
+
+  COHORT_DEVICE int depth() const { return elements<TypeA>(); }
+
+#if COHORT_NVIDIA
+  COHORT_DEVICE bool cluster_shares_a() const { return corner_.peer_is_beside; }
+
+  static constexpr int published_bytes = (2 * chunk_bytes) + sizeof(GroupRecord);
+
+  /// The record arrives by copies.
+  COHORT_DEVICE void publish(int offset) const {
+    const int lane = lane_index();
+    if (lane == 0) {
+      shared_store(offset, group_);
+      shared_store(offset + chunk_bytes,
+                   Vector<int, 4>{corner_.row, corner_.column, corner_.peer_is_beside, 0});
+    }
+    if (!is_list() || lane * chunk_bytes >= static_cast<int>(sizeof(GroupRecord))) return;
+    cp_async_16(offset + ((2 + lane) * chunk_bytes),
+                reinterpret_cast<const Chunk*>(groups().records + group_.index) + lane, true);
+  }
+
+  COHORT_DEVICE void adopt(int offset) {
+    group_ = shared_load<FoundGroup>(offset);
+    const auto corner = shared_load<Vector<int, 4>>(offset + chunk_bytes);
+    corner_ = {corner[0], corner[1], corner[2] != 0};
+    is_adopted_ = true;
+    record_offset_ = offset + (2 * chunk_bytes);
+  }
+#endif
+
+  COHORT_DEVICE A a() const {
+    const auto matrix = operand<Views::a>(static_cast<const TypeA*>(field(&GroupRecord::a)),
+                                          field(&GroupRecord::a_stride), groups().a_along_k,
+                                          Views::gathered ? 0 : packed_row(), rows());
+    if constexpr (Views::gathered) {
+      return {matrix, groups().gathered_rows + packed_row(), groups().source_rows};
+    } else {
+      return {matrix, map(0), packed_row(), 0, is_list()};
+    }
+  }
+
+  COHORT_DEVICE B b() const {
+    if constexpr (Views::gated) {
+      return {weights(), field(&GroupRecord::n)};
+    } else {
+      return weights();
+    }
+  }
+
+  COHORT_DEVICE bool has_scales() const {
+    return field(&GroupRecord::a_scales) != nullptr || field(&GroupRecord::b_scales) != nullptr;
+  }
+
+  COHORT_DEVICE ScaleView<Scale> a_scales() const {
+    const GroupFormats formats = field(&GroupRecord::formats);
+    const bool is_ragged = !is_list() && groups().masked_rows == 0;
+    const int live = is_ragged ? groups().source_rows : group_.rows;
+    ScaleView<Scale> view =
+        scales(field(&GroupRecord::a_scales), formats.a_grouping, formats.a_layout,
+               groups().masked_rows != 0 ? groups().masked_rows : live,
+               is_ragged && formats.a_grouping != Grouping::per_matrix ? 0 : stacked());
+    view.live_rows = scale_rows(formats.a_grouping, live);
+    view.first_row += is_ragged ? packed_row() : corner_.row;
+    view.rows = rows();
+    if constexpr (Views::gathered) {
+      view.indices = groups().gathered_rows;
+      view.source_rows = live;
+    }
+    return view;
+  }
+
+  COHORT_DEVICE ScaleView<Scale> b_scales() const {
+    const GroupFormats formats = field(&GroupRecord::formats);
+    const int n = field(&GroupRecord::n);
+    ScaleView<Scale> view = scales(field(&GroupRecord::b_scales), formats.b_grouping,
+                                   formats.b_layout, Views::gated ? 2 * n : n, stacked());
+    view.first_row += corner_.column;
+    view.rows = columns();
+    if constexpr (Views::gated) view.pair_distance = n;
+    return view;
+  }
+
+  COHORT_DEVICE Output output() const {
+    const std::int64_t stride = field(&GroupRecord::e_stride);
+    const std::int64_t row_stride = groups().e_row_major ? stride : 1;
+    const std::int64_t column_stride = groups().e_row_major ? 1 : stride;
+    const std::int64_t offset = (packed_row() * row_stride) + (corner_.column * column_stride);
+    const bool vectors = field(&GroupRecord::e_vectors) != 0;
+    const bool is_masked = groups().masked_rows != 0;
+    const int row = is_masked ? corner_.row : packed_row();
+    const Epilogue& epilogue = params_->epilogue;
+    if constexpr (std::is_same_v<Output, GemmOutput<Out, Epilogue>>) {
+      MatrixOutput<Out> matrix{static_cast<Out*>(field(&GroupRecord::e)) + offset,
+                               row_stride,
+                               column_stride,
+                               rows(),
+                               columns(),
+                               vectors};
+      // The place of the sums takes that of E, as the largest tiles have no registers for both.
+      if (!Views::gated && groups().partials != nullptr) {
+        matrix.data = reinterpret_cast<Out*>(partial_sums(groups().partials));
+        matrix.row_stride = partial_row();
+      }
+      return {matrix,
+              &epilogue,
+              {row, corner_.column, group_.index + field(&GroupRecord::displacement)},
+              is_unused()};
+    } else {
+      return {&epilogue, static_cast<std::uint8_t*>(field(&GroupRecord::e)) + offset,
+              stride,    epilogue.scales + (is_masked ? group_.index * epilogue.map.size() : 0),
+              row,       corner_.column,
+              rows(),    columns(),
+              vectors};
+    }
+  }
+
+  /// Under split-K: the first slice of the tile's corner, and the floats from a slice to the next.
+  COHORT_DEVICE float* partial_sums(float* partials) const {
+    const std::int64_t earlier =
+        field(&GroupRecord::earlier_sums) + (std::int64_t{packed_row()} * partial_row());
+    return partials + (earlier * groups().split_k) + corner_.column;
+  }
+
+  COHORT_DEVICE int partial_row() const { return partial_pitch(field(&GroupRecord::n)); }
+
+ private:
+  COHORT_DEVICE const GemmGroups& groups() const { return params_->groups; }
+  COHORT_DEVICE bool is_list() const { return groups().records != nullptr; }
+  COHORT_DEVICE bool is_unused() const { return group_.index >= groups().groups; }
+  /// The group's place in a stack of weights or scales.
+  COHORT_DEVICE int stacked() const { return is_list() ? 0 : group_.index; }
+  COHORT_DEVICE int packed_row() const { return group_.first_row + corner_.row; }
+  COHORT_DEVICE int rows() const { return group_.rows - corner_.row; }
+  COHORT_DEVICE int columns() const { return field(&GroupRecord::n) - corner_.column; }
+
+  template <class T>
+  COHORT_DEVICE int elements() const {
+    return is_unused() ? 0 : field(&GroupRecord::k) >> (std::is_same_v<T, fp4x2> ? 1 : 0);
+  }
+
+  template <class T>
+  COHORT_DEVICE T field(T GroupRecord::* member) const {
+    if (!is_list()) return groups().whole.*member;
+#if COHORT_NVIDIA
+    if (is_adopted_) {
+      return reinterpret_cast<const GroupRecord*>(shared_base() + record_offset_)->*member;
+    }
+#endif
+    return uniform_load(&(groups().records[group_.index].*member));
+  }
+
+  COHORT_DEVICE const TensorMap* map(int side) const {
+    if constexpr (!is_enabled(Target::sm_90)) return nullptr;
+    return (is_list() ? groups().record_maps + (2 * std::int64_t{group_.index}) : groups().maps) +
+           side;
+  }
+
+  template <Major major, class T>
+  COHORT_DEVICE MatrixView<T, major> operand(const T* data, std::int64_t stride, bool along_k,
+                                             int row, int rows) const {
+    if constexpr (major != Major::any) along_k = major == Major::k;
+    const std::int64_t row_stride = along_k ? stride : 1;
+    return {data + (row * row_stride), row_stride, along_k ? 1 : stride, rows, elements<T>()};
+  }
+
+  COHORT_DEVICE Weights weights() const {
+    const auto matrix = operand<Views::b>(
+        static_cast<const TypeB*>(field(&GroupRecord::b)) + (stacked() * groups().b_group_stride),
+        field(&GroupRecord::b_stride), groups().b_along_k, corner_.column, columns());
+    if constexpr (Views::preshuffled) {
+      return {matrix};
+    } else {
+      return {matrix, map(1), corner_.column, stacked(), is_list()};
+    }
+  }
+
+  COHORT_DEVICE ScaleView<Scale> scales(const void* data, Grouping grouping, ScaleLayout layout,
+                                        int rows, int matrix) const {
+    // Absent scales have not been checked, and MX ones are known.
+    if (data == nullptr || scaling == Scaling::mx) grouping = Grouping::per_32;
+    const ScaleMap map(grouping, layout, rows, field(&GroupRecord::k));
+    const ScaleMap::Origin origin =
+        scaling == Scaling::mx ? map.origin(matrix) : ScaleMap::Origin{matrix * map.size(), 0};
+    return {static_cast<const Scale*>(data) + (data == nullptr ? 0 : origin.start), map, map.rows(),
+            origin.row};
+  }
+
+  const Params* params_;
+  TileShape shape_;
+  GroupSearch<GemmGroups> search_;
+  FoundGroup group_{};
+  TileCorner corner_{};
+#if COHORT_NVIDIA
+  bool is_adopted_ = false;
+  int record_offset_ = 0;
+#endif
+};
+
+}  // namespace cohort::detail

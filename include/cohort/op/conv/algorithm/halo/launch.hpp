@@ -1,0 +1,204 @@
+// Plans and enqueues the halo kernels.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "cohort/core/workspace.hpp"
+#include "cohort/kernel/conv/halo_data.hpp"
+#include "cohort/kernel/conv/halo_weight.hpp"
+#include "cohort/kernel/conv/pack_halo_weights.hpp"
+#include "cohort/op/common/launch_tiled.hpp"
+#include "cohort/op/common/with_target.hpp"
+#include "cohort/op/conv/algorithm/halo/choose_tile.hpp"
+#include "cohort/op/conv/algorithm/halo/maps.hpp"
+#include "cohort/op/conv/algorithm/halo/recent_tiles.hpp"
+#include "cohort/op/conv/algorithm/reduce_gradient.hpp"
+
+namespace cohort::detail {
+
+inline constexpr std::size_t slot_classes = 4;
+
+/// By their need for registers. Gradients beyond the slots take further passes over both images, so
+/// on AMD, where two waves a SIMD leave the room, the third class holds more.
+constexpr HaloSlots halo_slots(std::size_t index, Target target, bool holds_gradients) {
+  const int most_steps = holds_gradients && target != Target::sm_90 ? 9 : 6;
+  const HaloSlots classes[slot_classes] = {{3, 3}, {3, 5}, {most_steps, 3}, {4, 7}};
+  return classes[index];
+}
+
+/// A problem takes the first class that holds it, or else the one with the most steps among those
+/// with enough taps, which it then fills several times.
+inline std::size_t choose_slots(int steps, int taps, Target target, bool holds_gradients) {
+  const auto slots = [&](std::size_t index) { return halo_slots(index, target, holds_gradients); };
+  std::size_t best = slot_classes - 1;
+  for (std::size_t i = 0; i < slot_classes; ++i) {
+    if (slots(i).taps < taps) continue;
+    if (slots(i).steps >= steps) return i;
+    if (slots(i).steps > slots(best).steps) best = i;
+  }
+  return best;
+}
+
+template <std::size_t index = 0, class Action>
+Status with_slots(std::size_t chosen, const Action& action) {
+  if constexpr (index + 1 < slot_classes) {
+    if (chosen != index) return with_slots<index + 1>(chosen, action);
+  }
+  return action(std::integral_constant<std::size_t, index>{});
+}
+
+class HaloCall {
+ public:
+  /// Chooses the tile if `tile` is null.
+  HaloCall(const ConvGeometry& conv, HaloRole role, int most_splits, const Device& device,
+           const HaloTile* tile = nullptr)
+      : halo_(conv, role, device.target), is_weight_(role == HaloRole::weight) {
+    if (!halo_.is_possible()) return;
+    slot_class_ = choose_slots(halo_.step_count(), halo_.step_taps(), device.target, is_weight_);
+    slots_ = halo_slots(slot_class_, device.target, is_weight_);
+    limits_ = {device, halo_threads(device.target, slots_, is_weight_),
+               is_weight_ ? ceil_div(halo_.step_count(), slots_.steps) : 1,
+               most_splits == 0 ? most_blocks : most_splits, is_weight_};
+    grid_ = tile == nullptr ? RecentTiles::best(halo_, limits_)
+                            : HaloTileChooser(halo_, limits_).best(tile);
+  }
+
+  /// `unfit` if the kernels do not take the problem.
+  [[nodiscard]] double clocks() const { return grid_.clocks; }
+
+  [[nodiscard]] int group_width() const {
+    return max(halo_.source().channels, halo_.result().channels);
+  }
+
+  /// What no kernel can beat: both images cross the memory's bus once.
+  [[nodiscard]] double memory_clocks() const {
+    constexpr double values_per_clock = 6.5;
+    const ConvGeometry& conv = halo_.conv();
+    const auto values = [&](const ImageGeometry& image) {
+      return static_cast<double>(image.pixels()) * image.channels * conv.groups * conv.batch;
+    };
+    return (values(conv.input) + values(conv.output)) / values_per_clock /
+           limits_.device.compute_units;
+  }
+
+  [[nodiscard]] ConvPlan plan() const {
+    const Target target = limits_.device.target;
+    const int channels = grid_.tile.waves * atom_columns(target);
+    int merged = max(channels / halo_.result().channels, 1);
+    while (halo_.conv().groups % merged != 0) --merged;
+    const auto& extents = grid_.tile.extents;
+    const Config config{target,
+                        extents[0] * extents[1] * extents[2] * extents[3],
+                        channels,
+                        1,
+                        grid_.tile.waves,
+                        grid_.tile.stages,
+                        grid_.tile.loader,
+                        grid_.blocks_per_unit};
+    return {"halo", config, merged, is_weight_ ? grid_.splits : 1, workspace_bytes()};
+  }
+
+  [[nodiscard]] std::size_t workspace_bytes() const { return workspace_layout().bytes(); }
+
+  template <class T, class Epilogue>
+  Status run_data(Workspace workspace, Stream stream, const Epilogue& epilogue) const {
+    COHORT_DETAIL_TRY(workspace_layout().check(workspace));
+    return with_target(limits_.device.target, [&](auto on) {
+      constexpr Target target = decltype(on)::value;
+      using Pack = PackHaloWeights<target>;
+      auto* weights = WorkspaceLayout::at<typename Pack::Weights>(workspace, 0);
+      HaloDataParams<Epilogue> params{.conv = describe(),
+                                      .weights = weights,
+                                      .taps = halo_.step_taps(),
+                                      .swaps_batch = halo_.swaps_batch(),
+                                      .epilogue = epilogue,
+                                      .direct = DirectSum(halo_.conv(), halo_.is_backward_data())};
+      COHORT_DETAIL_TRY(encode_halo_maps(halo_, params.conv, params.maps));
+      params.maps.tickets = WorkspaceLayout::at<int>(workspace, packed_bytes());
+      COHORT_DETAIL_TRY(launch<Pack>(
+          {params.conv, filter_index(), static_cast<const std::uint16_t*>(halo_.conv().filter),
+           weights, halo_.step_taps(), weight_atoms(), params.maps.tickets},
+          blocks_for(std::int64_t{weight_atoms()} * wave_size(target), Pack::threads), stream));
+      return with_slots(slot_class_, [&](auto index) {
+        return launch_blocks<
+            HaloData<target, T, halo_slots(decltype(index)::value, target, false), Epilogue>>(
+            params, stream);
+      });
+    });
+  }
+
+  template <class T, class Gradient>
+  Status run_weight(Workspace workspace, Stream stream) const {
+    COHORT_DETAIL_TRY(workspace_layout().check(workspace));
+    auto* partials = WorkspaceLayout::at<float>(workspace, 0);
+    const ConvGeometry& conv = halo_.conv();
+    HaloWeightParams params{describe(),   partials,    FastDivisor(limits_.rounds),
+                            grid_.splits, conv.taps(), {}};
+    COHORT_DETAIL_TRY(encode_halo_maps(halo_, params.conv, params.maps));
+    COHORT_DETAIL_TRY(with_target(limits_.device.target, [&](auto on) {
+      constexpr Target target = decltype(on)::value;
+      return with_slots(slot_class_, [&](auto index) {
+        return launch_blocks<
+            HaloWeightGradient<target, T, halo_slots(decltype(index)::value, target, true)>>(
+            params, stream);
+      });
+    }));
+    // Each group's gradient is one tile.
+    return reduce_gradient<Gradient>(conv,
+                                     {conv.output.channels, conv.taps() * conv.input.channels}, 1,
+                                     {partials, FastDivisor(grid_.splits)}, stream);
+  }
+
+ private:
+  [[nodiscard]] HaloConv describe() const {
+    return halo_.describe(grid_.tile, grid_.result_patches, slots_.steps);
+  }
+
+  [[nodiscard]] int weight_atoms() const {
+    return halo_.atoms() * halo_.step_count() * halo_.step_taps();
+  }
+
+  [[nodiscard]] std::size_t packed_bytes() const {
+    const Target target = limits_.device.target;
+    const std::size_t atom_bytes = atom_columns(target) * atom_chunks(target) * chunk_bytes;
+    return atom_bytes * weight_atoms();
+  }
+
+  [[nodiscard]] WorkspaceLayout workspace_layout() const {
+    const ConvGeometry& conv = halo_.conv();
+    const Target target = limits_.device.target;
+    const std::size_t gradient =
+        sizeof(float) * conv.groups * conv.output.channels * conv.taps() * conv.input.channels;
+    const std::size_t tickets =
+        target == Target::sm_90 ? sizeof(int) * halo_.channel_blocks(grid_.tile) : 0;
+    WorkspaceLayout workspace;
+    workspace.reserve(is_weight_ ? gradient * grid_.splits : packed_bytes() + tickets);
+    return workspace;
+  }
+
+  [[nodiscard]] FilterIndex filter_index() const {
+    const ConvGeometry& conv = halo_.conv();
+    const auto taps = [&](int axis) { return FastDivisor(conv.axes[axis].filter); };
+    return {conv.filter_group_stride,
+            halo_.result().filter_stride,
+            halo_.source().filter_stride,
+            {conv.filter_strides[0], conv.filter_strides[1], conv.filter_strides[2]},
+            {taps(0), taps(1), taps(2)}};
+  }
+
+  template <class Kernel>
+  Status launch_blocks(const typename Kernel::Params& params, Stream stream) const {
+    return launch<Kernel>(params, halo_.channel_blocks(grid_.tile) * limits_.rounds * grid_.splits,
+                          stream, grid_.shared_bytes, grid_.tile.waves * wave_size(Kernel::target));
+  }
+
+  HaloGeometry halo_;
+  bool is_weight_;
+  std::size_t slot_class_ = 0;
+  HaloSlots slots_{};
+  HaloLimits limits_{};
+  HaloGrid grid_;
+};
+
+}  // namespace cohort::detail

@@ -1,0 +1,290 @@
+// Plans and enqueues forward and backward-data.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include "cohort/op/conv/algorithm/im2col_maps.hpp"
+
+#include "cohort/core/workspace.hpp"
+#include "cohort/kernel/conv/data_problem.hpp"
+#include "cohort/kernel/conv/pack_filter.hpp"
+#include "cohort/op/common/launch_tiled.hpp"
+#include "cohort/op/conv/algorithm/halo/launch.hpp"
+#include "cohort/op/conv/algorithm/merging.hpp"
+#include "cohort/op/conv/configs.hpp"
+#include "cohort/runtime/tensor_map.hpp"
+
+namespace cohort::detail {
+
+template <class T, ImageLayout layout>
+class DataConvCall {
+ public:
+  using Element = T;
+  static constexpr ImageLayout image_layout = layout;
+  static constexpr const auto& configs = conv_configs;
+
+  DataConvCall(const ConvGeometry& conv, bool writes_input, int pinned_merge, const Device& device)
+      : conv_(conv),
+        source_(writes_input ? conv.output : conv.input),
+        result_(writes_input ? conv.input : conv.output),
+        device_(device),
+        merges_(conv, pinned_merge),
+        writes_input_(writes_input) {
+    for (int i = 0; i < spatial_axes; ++i) {
+      const AxisPhases axis = writes_input ? AxisPhases::of_input(conv.axes[i], result_.sizes[i])
+                                           : AxisPhases::of_output(conv.axes[i], result_.sizes[i]);
+      axes_[i] = axis;
+      phases_ *= axis.phases.divisor();
+      set_matrices_ *= axis.filter_firsts.divisor();
+      most_taps_ *= axis.taps[0].divisor();
+      most_pixels_ *= axis.counts[0].divisor();
+      least_pixels_ *= axis.counts[writes_input ? 1 : 0].divisor();
+    }
+    can_map_ = device.target == Target::sm_90 && phases_ <= most_pixel_maps;
+    for (int phase = 0; can_map_ && phase < phases_; ++phase)
+      can_map_ = mapping(phase).is_possible();
+  }
+
+  [[nodiscard]] const MergeFactors& merges() const { return merges_; }
+
+  [[nodiscard]] MergeChoice choose(const Config& config) const {
+    return merges_.fastest([&](int merge) {
+      if (broken_rule(config, merge) != nullptr) return unfit;
+      const double all_steps =
+          static_cast<double>(merge) * source_.channels * conv_.taps() / step_elements<T>;
+      return estimate_clocks(config, device_, tiles(config, merge),
+                             std::ceil(all_steps / set_matrices_) * set_matrices_ / phases_,
+                             is_mapped(config, merge) ? 0 : config.tile_m);
+    });
+  }
+
+  [[nodiscard]] HaloCall halo(const HaloTile* tile) const {
+    return {conv_, writes_input_ ? HaloRole::backward_data : HaloRole::forward, 0, device_, tile};
+  }
+
+  template <class Epilogue>
+  Status run_halo(const HaloCall& halo, Workspace workspace, Stream stream,
+                  const Epilogue& epilogue) const {
+    return halo.run_data<T>(workspace, stream, epilogue);
+  }
+
+  Status plan(const Config& config, int merge, ConvPlan& plan) const {
+    COHORT_DETAIL_TRY(check_target(config, device_));
+    COHORT_DETAIL_TRY(refuse_loader(config, broken_rule(config, merge)));
+    const double matrices = static_cast<double>(sets(merge)) * set_matrices_;
+    if (tiles(config, merge) > max_extent || matrices > max_extent ||
+        matrices * merge * result_.channels * packed_depth(merge) > max_span) {
+      return invalid("shape.groups = ", conv_.groups, ": with these sizes and strides, one launch ",
+                     "would need more than ", max_extent, " tiles or ", max_span,
+                     " packed weights");
+    }
+    plan = {"implicit GEMM", config, merge, 1, workspace_layout(config, merge).bytes()};
+    return {};
+  }
+
+  template <Config config, class Epilogue>
+  Status run(int merge, Workspace workspace, Stream stream, const Epilogue& epilogue) const {
+    ConvPlan chosen{};
+    COHORT_DETAIL_TRY(plan(config, merge, chosen));
+    COHORT_DETAIL_TRY(workspace_layout(config, merge).check(workspace));
+    if (conv_.batch == 0) return {};
+    DataConvParams<Epilogue> params{describe(config, merge), epilogue};
+    COHORT_DETAIL_TRY(map_source(config, merge, params.conv.mapped));
+    COHORT_DETAIL_TRY(prepare_filter(config, merge, workspace, stream, params.conv.filter));
+    using Problem = DataConvProblem<T, Epilogue, assumes_fused<layout>(config),
+                                    config.loader == Loader::element ? Major::any : Major::k>;
+    const TileGrid grid{static_cast<std::int64_t>(tiles(config, merge))};
+    return launch_tiles<config, Problem>(params, grid, nullptr, device_, stream);
+  }
+
+ private:
+  [[nodiscard]] int sets(int merge) const { return conv_.groups / merge; }
+
+  [[nodiscard]] int column_tiles(const Config& config, int merge) const {
+    return ceil_div(merge * result_.channels, config.tile_n);
+  }
+
+  [[nodiscard]] int row_tiles(const Config& config) const {
+    return ceil_div(conv_.batch * most_pixels_, config.tile_m);
+  }
+
+  [[nodiscard]] int group_tiles(const Config& config, int merge) const {
+    if (phases_ == 1 || conv_.batch == 0) return 1;
+    const int blocks = device_.compute_units * config.blocks_per_unit;
+    const int most = max(blocks / column_tiles(config, merge) / sets(merge), 1);
+    return ceil_div(row_tiles(config), ceil_div(row_tiles(config), most));
+  }
+
+  /// A double, since nothing bounds the product yet.
+  [[nodiscard]] double tiles(const Config& config, int merge) const {
+    return static_cast<double>(round_up(row_tiles(config), group_tiles(config, merge))) * phases_ *
+           sets(merge) * column_tiles(config, merge);
+  }
+
+  [[nodiscard]] PixelMapping mapping(int phase) const {
+    return {source_, conv_.batch, axes_, phase};
+  }
+
+  [[nodiscard]] bool has_whole_steps(int merge) const {
+    return merge * source_.channels % step_elements<T> == 0;
+  }
+
+  /// A last step that is not whole would reach into the next set, unless each has its own maps.
+  [[nodiscard]] bool is_mapped(const Config& config, int merge) const {
+    if (!can_map_ || !assumes_fused<layout>(config) || !source_.is_fused(conv_.groups))
+      return false;
+    return has_whole_steps(merge) || (most_taps_ == 1 && sets(merge) <= most_pixel_maps / phases_);
+  }
+
+  Status map_source([[maybe_unused]] const Config& config, [[maybe_unused]] int merge,
+                    [[maybe_unused]] SourceMaps& mapped) const {
+#if COHORT_NVIDIA
+    for (int i = 0; i < spatial_axes; ++i) {
+      const auto taps = [&](int index) {
+        const Phase phase = axes_[i].phase(index);
+        return phase.has_taps ? phase.taps.divisor() : 0;
+      };
+      mapped.reverses[i] = taps(axes_[i].phases.divisor() - 1) > taps(0);
+      mapped.filter_sizes[i] = conv_.axes[i].filter;
+    }
+    if (!is_mapped(config, merge)) return {};
+    mapped.by_sets = !has_whole_steps(merge);
+    mapped.count = phases_ * (mapped.by_sets ? sets(merge) : 1);
+    mapped.has_transposed_filter = reads_filter_transposed(config, merge);
+    const int channels = (mapped.by_sets ? merge : conv_.groups) * source_.channels;
+    for (int i = 0; i < mapped.count; ++i) {
+      COHORT_DETAIL_TRY(
+          mapping(i % phases_)
+              .encode(mapped.maps[i], i / phases_ * channels, channels, config.tile_m));
+    }
+#endif
+    return {};
+  }
+
+  [[nodiscard]] const char* broken_rule(const Config& config, int merge) const {
+    if (config.loader == Loader::element) return nullptr;
+    if (const char* rule = broken_gather_rule<T, layout>(
+            config, source_, merge, conv_.images_under(config.tile_m, least_pixels_))) {
+      return rule;
+    }
+    const std::int64_t row_bytes = packed_depth(merge) * std::int64_t{sizeof(T)};
+    return row_bytes * config.tile_n <= max_extent ? nullptr : "a tile of weights below 2 GiB";
+  }
+
+  [[nodiscard]] int packed_depth(int merge) const {
+    return round_up(most_taps_ * merge * source_.channels, step_elements<T>);
+  }
+
+  /// Whether the caller's filter is packed and aligned, with the channels of `inner` innermost.
+  [[nodiscard]] bool is_filter_packed(const ImageGeometry& inner,
+                                      const ImageGeometry& outer) const {
+    std::int64_t packed = inner.channels;
+    bool in_order = packed == 1 || inner.filter_stride == 1;
+    for (int i = spatial_axes - 1; i >= 0; --i) {
+      in_order &= conv_.axes[i].filter == 1 || conv_.filter_strides[i] == packed;
+      packed *= conv_.axes[i].filter;
+    }
+    return in_order && is_aligned(conv_.filter, chunk_bytes) && packed % chunk_elements<T> == 0 &&
+           outer.filter_stride == packed &&
+           (conv_.groups == 1 || conv_.filter_group_stride == packed * outer.channels);
+  }
+
+  /// As one K-major matrix for each group.
+  [[nodiscard]] bool reads_filter_in_place(int merge) const {
+    return merge == 1 && set_matrices_ == 1 && is_filter_packed(source_, result_);
+  }
+
+  [[nodiscard]] bool reads_filter_transposed(const Config& config, int merge) const {
+    return merge == 1 && is_mapped(config, merge) && has_whole_steps(merge) &&
+           result_.channels % chunk_elements<T> == 0 && is_filter_packed(result_, source_);
+  }
+
+  [[nodiscard]] std::int64_t packed_rows(int merge) const {
+    return std::int64_t{sets(merge)} * set_matrices_ * merge * result_.channels;
+  }
+
+  [[nodiscard]] WorkspaceLayout workspace_layout(const Config& config, int merge) const {
+    WorkspaceLayout workspace;
+    if (conv_.batch != 0 && !reads_filter_in_place(merge) &&
+        !reads_filter_transposed(config, merge)) {
+      workspace.reserve(static_cast<std::size_t>(packed_rows(merge) * packed_depth(merge)) *
+                        sizeof(T));
+    }
+    return workspace;
+  }
+
+  [[nodiscard]] DataConv describe(const Config& config, int merge) const {
+    return {.source_data = source_.data,
+            .result_data = const_cast<void*>(result_.data),
+            .source = MergedImage::of(source_, merge),
+            .result = MergedImage::of(result_, merge),
+            .axes = {axes_[0], axes_[1], axes_[2]},
+            .column_tiles = FastDivisor(column_tiles(config, merge)),
+            .sets = FastDivisor(sets(merge)),
+            .group_tiles = FastDivisor(group_tiles(config, merge)),
+            .batch = conv_.batch,
+            .result_vectors = result_.template has_chunks<T>(merge),
+            .is_merged = merge > 1,
+            .direct = DirectSum(conv_, writes_input_)};
+  }
+
+  Status prepare_filter(const Config& config, int merge, Workspace workspace, Stream stream,
+                        FilterMatrices& filter) const {
+    constexpr std::int64_t bytes = sizeof(T);
+    if (reads_filter_transposed(config, merge)) {
+      return encode_tensor_map(
+          filter.map, sizeof(T),
+          {conv_.filter, result_.channels, conv_.groups * source_.channels, conv_.taps(),
+           source_.filter_stride * bytes, result_.channels * bytes},
+          step_elements<T>);
+    }
+    const bool in_place = reads_filter_in_place(merge);
+    T* packed = WorkspaceLayout::at<T>(workspace, 0);
+    const int rows = merge * result_.channels;
+    const int depth = in_place ? conv_.taps() * source_.channels : packed_depth(merge);
+    filter.data = in_place ? conv_.filter : packed;
+    filter.row_stride = depth;
+    filter.matrix_stride = std::int64_t{rows} * depth;
+    if (uses_maps(config)) {
+      COHORT_DETAIL_TRY(encode_tensor_map(filter.map, sizeof(T),
+                                          {filter.data, depth, rows, sets(merge) * set_matrices_,
+                                           depth * bytes, filter.matrix_stride * bytes},
+                                          config.tile_n));
+    }
+    if (in_place) return {};
+    using Kernel = PackFilter<T>;
+    const std::int64_t chunks = packed_rows(merge) * depth / chunk_elements<T>;
+    const auto& taps = conv_.filter_strides;
+    return launch<Kernel>({.filter = static_cast<const T*>(conv_.filter),
+                           .packed = packed,
+                           .axes = {axes_[0], axes_[1], axes_[2]},
+                           .tap_strides = {taps[0], taps[1], taps[2]},
+                           .group_stride = conv_.filter_group_stride,
+                           .row_stride = result_.filter_stride,
+                           .channel_stride = source_.filter_stride,
+                           .group_rows = FastDivisor(result_.channels),
+                           .group_channels = FastDivisor(source_.channels),
+                           .set_channels = FastDivisor(merge * source_.channels),
+                           .merge = merge,
+                           .row_chunks = depth / chunk_elements<T>,
+                           .chunks = chunks},
+                          blocks_for(chunks, Kernel::threads), stream);
+  }
+
+  ConvGeometry conv_;
+  ImageGeometry source_;
+  ImageGeometry result_;
+  Device device_;
+  MergeFactors merges_;
+  bool writes_input_;
+  bool can_map_ = false;
+  AxisPhases axes_[spatial_axes]{};
+  int phases_ = 1;
+  int set_matrices_ = 1;
+  // Of one phase; pixels are those of one image.
+  int most_taps_ = 1;
+  int most_pixels_ = 1;
+  int least_pixels_ = 1;
+};
+
+}  // namespace cohort::detail

@@ -1,0 +1,218 @@
+// Plans and enqueues backward-weight.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "cohort/core/workspace.hpp"
+#include "cohort/kernel/conv/weight_problem.hpp"
+#include "cohort/op/common/launch_tiled.hpp"
+#include "cohort/op/conv/algorithm/halo/launch.hpp"
+#include "cohort/op/conv/algorithm/im2col_maps.hpp"
+#include "cohort/op/conv/algorithm/merging.hpp"
+#include "cohort/op/conv/algorithm/reduce_gradient.hpp"
+#include "cohort/op/conv/configs.hpp"
+#include "cohort/runtime/tensor_map.hpp"
+
+namespace cohort::detail {
+
+template <class T, ImageLayout layout, class Gradient>
+class WeightConvCall {
+  static_assert(std::is_same_v<Gradient, T> || std::is_same_v<Gradient, float>,
+                "a weight gradient has the type of the images, or is float");
+
+ public:
+  using Element = T;
+  static constexpr ImageLayout image_layout = layout;
+  static constexpr const auto& configs = conv_weight_configs;
+
+  WeightConvCall(const ConvGeometry& conv, int pinned_merge, int pinned_splits,
+                 const Device& device)
+      : conv_(conv),
+        device_(device),
+        merges_(conv, pinned_merge),
+        pinned_splits_(pinned_splits),
+        pixels_(conv.batch * conv.output.pixels()),
+        steps_(ceil_div(pixels_, step_elements<T>)) {
+    for (int i = 0; i < spatial_axes; ++i) {
+      axes_[i] = AxisPhases::of_output(conv.axes[i], conv.output.sizes[i]);
+    }
+    can_map_ = device.target == Target::sm_90 && pixels_ != 0 && conv.input.is_fused(conv.groups) &&
+               mapping().is_possible();
+  }
+
+  [[nodiscard]] const MergeFactors& merges() const { return merges_; }
+
+  [[nodiscard]] MergeChoice choose(const Config& config) const {
+    return merges_.fastest([&](int merge) {
+      if (broken_rule(config, merge) != nullptr) return unfit;
+      return split(config, merge).clocks;
+    });
+  }
+
+  [[nodiscard]] HaloCall halo(const HaloTile* tile) const {
+    return {conv_, HaloRole::weight, pinned_splits_, device_, tile};
+  }
+
+  Status run_halo(const HaloCall& halo, Workspace workspace, Stream stream,
+                  PassThrough /*epilogue*/) const {
+    return halo.run_weight<T, Gradient>(workspace, stream);
+  }
+
+  Status plan(const Config& config, int merge, ConvPlan& plan) const {
+    COHORT_DETAIL_TRY(check_target(config, device_));
+    COHORT_DETAIL_TRY(refuse_loader(config, broken_rule(config, merge)));
+    const TileGrid grid{tiles(config, merge), split(config, merge).count};
+    COHORT_DETAIL_TRY(grid.check());
+    plan = {"implicit GEMM", config, merge, grid.split_k, workspace_layout(config, grid).bytes()};
+    return {};
+  }
+
+  template <Config config>
+  Status run(int merge, Workspace workspace, Stream stream, PassThrough /*epilogue*/) const {
+    ConvPlan chosen{};
+    COHORT_DETAIL_TRY(plan(config, merge, chosen));
+    const TileGrid grid{tiles(config, merge), chosen.splits, true, uses_clusters(config, merge)};
+    COHORT_DETAIL_TRY(workspace_layout(config, grid).check(workspace));
+    constexpr bool is_fused = assumes_fused<layout>(config);
+    WeightConv params = describe(config, merge);
+    if (is_fused && uses_maps(config) && pixels_ != 0) {
+      const std::int64_t stride = params.pixel_stride * std::int64_t{sizeof(T)};
+      COHORT_DETAIL_TRY(encode_tensor_map(
+          params.output_map, sizeof(T),
+          {conv_.output.data, conv_.groups * conv_.output.channels, pixels_, 1, stride, stride},
+          step_elements<T>));
+    }
+#if COHORT_NVIDIA
+    params.is_mapped = is_mapped(config, merge);
+    if (params.is_mapped) {
+      COHORT_DETAIL_TRY(mapping().encode(params.input_map, 0, conv_.groups * conv_.input.channels,
+                                         step_elements<T>));
+    }
+#endif
+    using Problem =
+        WeightConvProblem<T, is_fused, config.loader == Loader::element ? Major::any : Major::mn>;
+    auto* partials = WorkspaceLayout::at<float>(workspace, 0);
+    COHORT_DETAIL_TRY(launch_tiles<config, Problem>(params, grid, partials, device_, stream));
+    return reduce_gradient<Gradient>(conv_, {config.tile_m, config.tile_n}, merge,
+                                     {partials, FastDivisor(grid.split_k)}, stream);
+  }
+
+ private:
+  [[nodiscard]] int columns(int merge) const { return conv_.taps() * merge * conv_.input.channels; }
+
+  [[nodiscard]] int row_tiles(const Config& config, int merge) const {
+    return ceil_div(merge * conv_.output.channels, config.tile_m);
+  }
+
+  [[nodiscard]] std::int64_t tiles(const Config& config, int merge) const {
+    return std::int64_t{conv_.groups / merge} * row_tiles(config, merge) *
+           ceil_div(columns(merge), config.tile_n);
+  }
+
+  [[nodiscard]] PixelMapping mapping() const { return {conv_.input, conv_.batch, axes_, 0}; }
+
+  [[nodiscard]] bool is_mapped(const Config& config, int merge) const {
+    return can_map_ && assumes_fused<layout>(config) &&
+           (merge * conv_.input.channels % step_elements<T> == 0 || conv_.taps() == 1);
+  }
+
+  /// They share each load of the large image.
+  [[nodiscard]] bool uses_clusters(const Config& config, int merge) const {
+    return is_mapped(config, merge) && row_tiles(config, merge) % 2 == 0;
+  }
+
+  [[nodiscard]] double clocks(const Config& config, int merge, int splits) const {
+    constexpr double added_values_per_clock = 2;
+    const double items = static_cast<double>(tiles(config, merge)) * splits;
+    return estimate_clocks(config, device_, items, std::ceil(static_cast<double>(steps_) / splits),
+                           is_mapped(config, merge) ? 0 : config.tile_n,
+                           uses_clusters(config, merge)) +
+           (items * config.tile_m * config.tile_n / added_values_per_clock / device_.compute_units);
+  }
+
+  struct Split {
+    int count;
+    double clocks;
+  };
+
+  /// The best of the counts that just fill the device up to four times.
+  [[nodiscard]] Split split(const Config& config, int merge) const {
+    const int first = pinned_splits_ == 0 ? 1 : std::clamp(steps_, 1, pinned_splits_);
+    Split best{first, clocks(config, merge, first)};
+    if (pinned_splits_ != 0) return best;
+    const int blocks = device_.compute_units * config.blocks_per_unit;
+    int tried = first;
+    for (int quarters : {1, 2, 4, 8, 12, 16}) {
+      const int count = min(static_cast<int>(blocks * quarters / 4 / tiles(config, merge)), steps_);
+      if (count <= tried) continue;
+      tried = count;
+      if (const double time = clocks(config, merge, count); time < best.clocks)
+        best = {count, time};
+    }
+    return best;
+  }
+
+  /// The stride between the small image's pixels if it is the same everywhere, else 0.
+  [[nodiscard]] std::int64_t pixel_stride() const {
+    const ImageGeometry& image = conv_.output;
+    std::int64_t stride = 0;
+    std::int64_t passed = 1;
+    for (int i = spatial_axes - 1; i >= -1; --i) {
+      const int size = i < 0 ? conv_.batch : image.sizes[i];
+      const std::int64_t step = i < 0 ? image.strides.batch : image.spatial_strides()[i];
+      if (size <= 1) continue;
+      if (passed == 1) stride = step;
+      if (step % passed != 0 || step / passed != stride) return 0;
+      passed *= size;
+    }
+    return passed == 1 ? chunk_elements<T> : stride;
+  }
+
+  [[nodiscard]] const char* broken_rule(const Config& config, int merge) const {
+    if (config.loader == Loader::element) return nullptr;
+    const int images = conv_.images_under(step_elements<T>, conv_.output.pixels());
+    for (const ImageGeometry* image : {&conv_.output, &conv_.input}) {
+      if (const char* rule = broken_gather_rule<T, layout>(config, *image, merge, images))
+        return rule;
+    }
+    const bool is_matrix = pixel_stride() != 0 && conv_.output.is_fused(conv_.groups);
+    return is_matrix || !assumes_fused<layout>(config)
+               ? nullptr
+               : "the smaller image's pixels and channels evenly spaced";
+  }
+
+  static WorkspaceLayout workspace_layout(const Config& config, TileGrid grid) {
+    WorkspaceLayout workspace;
+    workspace.reserve(grid.partial_bytes(config));
+    return workspace;
+  }
+
+  [[nodiscard]] WeightConv describe(const Config& config, int merge) const {
+    WeightConv params{.pixel_stride = pixel_stride(),
+                      .output_data = conv_.output.data,
+                      .input_data = conv_.input.data,
+                      .output = MergedImage::of(conv_.output, merge),
+                      .input = MergedImage::of(conv_.input, merge),
+                      .column_tiles = FastDivisor(ceil_div(columns(merge), config.tile_n)),
+                      .row_tiles = FastDivisor(row_tiles(config, merge)),
+                      .columns = columns(merge),
+                      .pixels = pixels_};
+    for (int i = 0; i < spatial_axes; ++i) {
+      params.output_axes[i] = AxisPhases::of_output({1, 1, 1, 0}, conv_.output.sizes[i]);
+      params.input_axes[i] = axes_[i];
+    }
+    return params;
+  }
+
+  ConvGeometry conv_;
+  Device device_;
+  MergeFactors merges_;
+  int pinned_splits_;
+  int pixels_;
+  int steps_;
+  AxisPhases axes_[spatial_axes]{};
+  bool can_map_ = false;
+};
+
+}  // namespace cohort::detail

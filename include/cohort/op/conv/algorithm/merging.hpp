@@ -1,0 +1,89 @@
+// What the three directions share in choosing a configuration and a merge factor.
+#pragma once
+
+#include <type_traits>
+
+#include "cohort/core/half.hpp"
+#include "cohort/op/common/choose_config.hpp"
+#include "cohort/op/conv/geometry.hpp"
+
+namespace cohort::detail {
+
+/// Whether a type and layout have a kernel for this configuration.
+template <class T, ImageLayout layout>
+constexpr bool has_kernel(const Config& config) {
+  static_assert(std::is_same_v<T, f16> || std::is_same_v<T, bf16> || std::is_same_v<T, float>,
+                "a convolution takes cohort::f16, cohort::bf16 or float");
+  return config.loader == Loader::element || (sizeof(T) == 2 && layout != ImageLayout::ngchw);
+}
+
+template <ImageLayout layout>
+constexpr bool assumes_fused(const Config& config) {
+  return layout == ImageLayout::nhwgc && config.loader == Loader::box;
+}
+
+/// The rule that keeps a fast loader from gathering an image, or null.
+template <class T, ImageLayout layout>
+const char* broken_gather_rule(const Config& config, const ImageGeometry& image, int merge,
+                               int images) {
+  if (!has_kernel<T, layout>(config)) return "a 16-bit type with its channels last";
+  if (!image.has_chunks<T>(merge)) return "merged channels in aligned runs of 16 bytes";
+  if (assumes_fused<layout>(config) && !image.is_fused(merge))
+    return "no gap between merged groups";
+  return image.is_near<T>(merge, images) ? nullptr
+                                         : "the images under a tile to span less than 2 GiB";
+}
+
+inline Status refuse_loader(const Config& config, const char* rule) {
+  if (rule == nullptr) return {};
+  return invalid("config.loader = ", name(config.loader), ": it needs ", rule);
+}
+
+struct MergeChoice {
+  int merge;
+  double clocks;
+};
+
+/// The merge factors that a call chooses from.
+class MergeFactors {
+ public:
+  MergeFactors(const ConvGeometry& conv, int pinned) : groups_(conv.groups), pinned_(pinned) {
+    const int narrow = min(conv.input.channels, conv.output.channels);
+    const int wide = max(conv.input.channels, conv.output.channels);
+    largest_ = static_cast<int>(min<std::int64_t>(max_extent / wide / conv.taps(), groups_));
+    factors_[count_++] = pinned != 0 ? pinned : 1;
+    if (pinned != 0) return;
+    // Beyond a K step's worth of channels, merging only adds products with zero.
+    const int limit = min(max(most / narrow, 8), largest_);
+    for (int merge = 2; merge <= limit; ++merge) {
+      if (groups_ % merge == 0) factors_[count_++] = merge;
+    }
+  }
+
+  /// Whether a tuning may choose it. A pinned factor is the caller's to keep.
+  [[nodiscard]] bool allow(int merge) const {
+    if (pinned_ != 0) return merge == pinned_;
+    return merge >= 1 && merge <= largest_ && groups_ % merge == 0;
+  }
+
+  /// The one with the least `clocks(merge)`.
+  template <class Clocks>
+  [[nodiscard]] MergeChoice fastest(const Clocks& clocks) const {
+    MergeChoice best{factors_[0], unfit};
+    for (int i = 0; i < count_; ++i) {
+      if (const double time = clocks(factors_[i]); time < best.clocks) best = {factors_[i], time};
+    }
+    return best;
+  }
+
+ private:
+  static constexpr int most = 64;
+
+  int groups_;
+  int pinned_;
+  int largest_;
+  int count_ = 0;
+  int factors_[most]{};
+};
+
+}  // namespace cohort::detail

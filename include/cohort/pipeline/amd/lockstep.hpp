@@ -1,0 +1,108 @@
+#pragma once
+
+#include "cohort/pipeline/amd/ring.hpp"
+#include "cohort/pipeline/scheduler/persistent.hpp"
+
+namespace cohort::detail {
+
+/// AMD's pipeline: every wave loads and multiplies, with one barrier a step, or two if there is one
+/// stage. Loads complete in order, so a step issues first what is needed first: scales, B, then A.
+/// Each wait then leaves later loads in flight.
+template <Config config, class Problem>
+class LockstepPipeline {
+  using Blocks = Stage<config, Problem>;
+  using LoaderA = typename Blocks::LoaderA;
+  using LoaderB = typename Blocks::LoaderB;
+  using Scheduler = PersistentScheduler<config, Problem>;
+  using Accumulators = typename Blocks::Accumulators;
+
+  /// Two stages of copies would both have to land before each barrier, so A gets a third if it
+  /// fits.
+  static constexpr bool has_spare_slot =
+      config.target == Target::gfx950 && config.stages == 2 &&
+      LoaderA::arrival == Arrival::copies &&
+      (Blocks::ring_bytes + LoaderA::Tile::bytes) * config.blocks_per_unit <=
+          shared_capacity(config.target);
+  using RingA = Ring<LoaderA, 0, config.stages + (has_spare_slot ? 1 : 0), Blocks::a_step>;
+  using RingB = Ring<LoaderB, RingA::end, config.stages, Blocks::b_step>;
+  static constexpr int b_lag = RingA::ahead - RingB::ahead;
+
+ public:
+  static constexpr int threads = mma_threads(config);
+  static constexpr int shared_bytes = RingB::end;
+
+  /// `destination(items)` says where an item's sums go, and `store(that, sums, wave)` writes them.
+  template <class Destination, class Store>
+  COHORT_DEVICE static void run(Scheduler work, const Destination& destination,
+                                const Store& store) {
+    if (!work.advance()) return;
+    LockstepPipeline pipeline;
+    Accumulators acc;
+    pipeline.start(work);
+    for (bool more = true; more;) {
+      acc.begin(work);
+      if constexpr (RingA::is_copied) pipeline.b_.await_first();
+      int step = 0;
+      COHORT_NO_UNROLL
+      for (; step + RingA::ahead < work.steps(); ++step) pipeline.turn<false>(work, step, acc);
+      COHORT_NO_UNROLL
+      for (; step < work.steps(); ++step) pipeline.turn<true>(work, step, acc);
+      acc.end(work);
+      // The next item loads while this one is stored.
+      const auto finished = destination(work);
+      more = work.advance();
+      if (more) pipeline.start(work);
+      acc.prepare_store();
+      store(finished, acc, wave_index());
+    }
+  }
+
+ private:
+  COHORT_DEVICE void start(const Scheduler& work) {
+    if (work.steps() == 0) return;
+    a_.begin(work.problem().a());
+    b_.begin(work.problem().b());
+    COHORT_NO_UNROLL
+    for (int step = 0; step < RingA::ahead; ++step) {
+      if (step >= b_lag && step - b_lag < work.steps()) b_.issue(work.step(step - b_lag));
+      if (step < work.steps()) a_.issue(work.step(step));
+    }
+  }
+
+  /// Multiplies one step. At an item's end, all of A has been issued.
+  template <bool is_ending>
+  COHORT_DEVICE void turn(const Scheduler& work, int step, Accumulators& acc) {
+    const auto issue_a = [&] {
+      if constexpr (!is_ending) a_.issue(work.step(step + RingA::ahead));
+    };
+    const auto issue_b = [&] {
+      if (!is_ending || (b_lag > 0 && step + RingB::ahead < work.steps()))
+        b_.issue(work.step(step + RingB::ahead));
+    };
+    if constexpr (RingA::is_copied) {
+      LoaderA::template await<is_ending ? 0 : RingA::later_copies + RingB::later_copies>();
+    }
+    acc.prepare_step();
+    if constexpr (config.stages == 1) block_barrier();
+    if constexpr (!RingB::is_copied) refill(b_, issue_b);
+    if constexpr (!RingA::is_copied) refill(a_, issue_a);
+    block_barrier();
+    if constexpr (RingB::is_copied) issue_b();
+    if constexpr (RingA::is_copied) issue_a();
+    acc.step(a_.take(), b_.take());
+  }
+
+  /// Registers are loaded again as soon as they are free, while the other side's are in flight.
+  template <class Side, class Issue>
+  COHORT_DEVICE static void refill(Side& ring, const Issue& issue) {
+    ring.commit();
+    sched_barrier();
+    issue();
+    sched_barrier();
+  }
+
+  RingA a_;
+  RingB b_;
+};
+
+}  // namespace cohort::detail

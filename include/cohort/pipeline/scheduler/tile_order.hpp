@@ -1,0 +1,42 @@
+// Orders of work that keep what neighbouring blocks read in one L2.
+#pragma once
+
+#include "cohort/core/math.hpp"
+#include "cohort/tile/view/matrix.hpp"
+
+namespace cohort::detail {
+
+/// Blocks go to the dies in turn. This renumbers them so that each die gets a consecutive range.
+COHORT_HOST_DEVICE constexpr int remap_by_xcd(int block, int blocks, int xcds) {
+  const int xcd = block % xcds;
+  return (xcd * (blocks / xcds)) + min(xcd, blocks % xcds) + (block / xcds);
+}
+
+struct TileCorner {
+  int row;
+  int column;
+  bool peer_is_beside;  ///< Rather than above or below.
+};
+
+/// Walks an m x n matrix in bands of equal height, along each column of a band in turn, so that the
+/// tiles in flight cover a square. For twins, odd columns go upwards, and if there is an even
+/// number of tiles, 2 i and 2 i + 1 are neighbours.
+template <bool for_clusters = false>
+COHORT_HOST_DEVICE constexpr TileCorner banded_corner(int tile, int m, int n, TileShape shape) {
+  constexpr unsigned band_rows = 2048;
+  const auto index = static_cast<unsigned>(tile);
+  const auto down = ceil_div<unsigned>(m, shape.m);
+  const auto across = ceil_div<unsigned>(n, shape.n);
+  unsigned full_height = ceil_div(down, ceil_div<unsigned>(m, band_rows));
+  if (for_clusters && full_height < down) full_height += full_height % 2;
+  const unsigned top = index / (full_height * across) * full_height;
+  const unsigned height = min(full_height, down - top);
+  const unsigned in_band = index - (top * across);
+  const unsigned column = in_band / height;
+  const unsigned step = in_band % height;
+  const unsigned row = for_clusters && column % 2 != 0 ? height - 1 - step : step;
+  return {static_cast<int>(top + row) * shape.m, static_cast<int>(column) * shape.n,
+          step == (index % 2 == 0 ? height - 1 : 0)};
+}
+
+}  // namespace cohort::detail

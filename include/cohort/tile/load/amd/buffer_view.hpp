@@ -1,0 +1,53 @@
+// A view as AMD's loaders keep it through the main loop.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <type_traits>
+
+#include "cohort/arch/amd/buffer.hpp"
+#include "cohort/tile/view/matrix.hpp"
+
+namespace cohort::detail {
+
+template <class View>
+using MatrixOf = MatrixView<typename View::Element, View::major>;
+
+/// An element's offset is its row's plus its depth's, and the latter is not negative.
+template <class View>
+concept AddsOffsets = std::derived_from<View, MatrixOf<View>> && (requires { View::is_preshuffled; } || requires {
+  requires &View::locate == &MatrixOf<View>::locate;
+  requires &View::depth == &MatrixOf<View>::depth;
+});
+
+/// Its origin then moves from step to step by scalar instructions alone.
+template <AddsOffsets View>
+COHORT_DEVICE View in_scalar_registers(View view) {
+  view.data = uniform(view.data);
+  if constexpr (View::major == Major::mn) view.depth_stride = uniform(view.depth_stride);
+  return view;
+}
+
+/// A missing row lies beyond the buffer, which spares two scalar registers for its lanes' mask.
+template <class View>
+struct FarRows : View {
+  COHORT_DEVICE Location row(int i) const {
+    constexpr std::int64_t beyond = -std::int64_t{Buffer::masked} / sizeof(typename View::Element);
+    const Location at = View::row(i);
+    return {at.exists ? at.offset : beyond, true};
+  }
+};
+
+template <class View>
+using BufferView = std::conditional_t<AddsOffsets<View>, FarRows<View>, View>;
+
+template <class View>
+COHORT_DEVICE BufferView<View> for_buffers(const View& view) {
+  if constexpr (AddsOffsets<View>) {
+    return {in_scalar_registers(view)};
+  } else {
+    return view;
+  }
+}
+
+}  // namespace cohort::detail

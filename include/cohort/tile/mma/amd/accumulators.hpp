@@ -1,0 +1,110 @@
+#pragma once
+
+#include "cohort/arch/amd/matrix.hpp"
+#include "cohort/arch/device.hpp"
+#include "cohort/tile/shared_tile.hpp"
+
+namespace cohort::detail {
+
+/// A wave's share of a tile's sums. A lane holds `runs` runs of `run` columns in each of `rows`
+/// rows.
+template <Config config>
+class WaveAccumulators {
+  static constexpr int wave_m = config.tile_m / config.waves_m;
+  static constexpr int wave_n = config.tile_n / config.waves_n;
+  static_assert(wave_m % atom_side == 0 && wave_n % atom_side == 0,
+                "each wave's share of the tile must be a multiple of 16 x 16");
+
+ public:
+  static constexpr Target target = config.target;
+  static constexpr int rows = wave_m / atom_side;
+  static constexpr int vector_count = wave_n / atom_side;
+  static constexpr int vector_width = atom_side * atom_side / wave_size(target);
+  /// The lanes that share a row are this many, and this far apart.
+  static constexpr int row_lanes = wave_size(target) / atom_side;
+  static constexpr int row_lane_step = atom_side;
+
+  COHORT_DEVICE WaveAccumulators()
+      : lane(lane_index()),
+        first_row(wave_index() / config.waves_n * wave_m),
+        first_column(wave_index() % config.waves_n * wave_n) {}
+
+  /// Precedes the store. Otherwise its addresses would be worked out once, before the first tile,
+  /// and occupy registers in the main loop.
+  COHORT_DEVICE void prepare_store() { store_lane_ = opaque(lane); }
+
+  COHORT_DEVICE int row(int i) const { return first_row + (i * atom_side) + (store_lane_ & 15); }
+
+  COHORT_DEVICE int column(int j) const {
+    return first_column + (j * atom_side) + ((store_lane_ >> 4) * vector_width);
+  }
+
+  COHORT_DEVICE float get(int i, int j, int element) const { return acc[i][j][element]; }
+  COHORT_DEVICE void set(int i, int j, int element, float value) { acc[i][j][element] = value; }
+
+ protected:
+  COHORT_DEVICE void clear() {
+    COHORT_UNROLL
+    for (auto& row : acc) {
+      COHORT_UNROLL
+      for (auto& atom : row) atom = 0;
+    }
+  }
+
+  /// The lane's `Part` at `byte` of its line in an atom of a K-major tile.
+  template <class Part, class Tile>
+  COHORT_DEVICE Part read(int offset, int first, int atom, int byte) const {
+    // The swizzle repeats within an atom, so whole atoms go into the instruction's offset.
+    const int depth = byte / static_cast<int>(sizeof(typename Tile::Element));
+    const int own = Tile::offset(lane % atom_side, depth) + (first * Tile::pitch);
+    return shared_load<Part>(offset + own + (atom * atom_side * Tile::pitch));
+  }
+
+  /// The lane's chunks of a line from number `from` on, out of shared memory or the loader.
+  template <class Chunks, class Side>
+  COHORT_DEVICE Chunks chunks(const Side& loader, int offset, int first, int atom, int from) const {
+    Chunks result;
+    COHORT_UNROLL
+    for (int p = 0; p < static_cast<int>(sizeof result) / chunk_bytes; ++p) {
+      if constexpr (Side::Tile::bytes == 0) {
+        result[p] = loader.chunk(atom, from + p);
+      } else {
+        const int chunk = ((from + p) * row_lanes) + (lane / atom_side);
+        result[p] = read<Chunk, typename Side::Tile>(offset, first, atom, chunk * chunk_bytes);
+      }
+    }
+    return result;
+  }
+
+  int lane;
+  int first_row;
+  int first_column;
+  AtomAccumulators<target> acc[rows][vector_count];
+
+ private:
+  int store_lane_ = 0;
+};
+
+/// Calls use(n, fetch(n)) for each n, with the fetches `lead` ahead. Left to itself, clang puts
+/// each LDS read right before its use, where the matrix unit waits for it.
+template <int count, int lead, class Fetch, class Use>
+COHORT_DEVICE void read_ahead(const Fetch& fetch, const Use& use) {
+  decltype(fetch(0)) fetched[count];
+  COHORT_UNROLL
+  for (int n = -lead; n < count; ++n) {
+    if (n + lead < count) fetched[n + lead] = fetch(n + lead);
+    if (n < 0) continue;
+    sched_barrier();
+    use(n, fetched[n]);
+    sched_barrier();
+  }
+}
+
+/// A loader, and where it has put the step that is being multiplied.
+template <class Side>
+struct Loaded {
+  const Side& loader;
+  int offset;
+};
+
+}  // namespace cohort::detail

@@ -1,0 +1,81 @@
+#pragma once
+
+#include "cohort/tile/mma/amd/accumulators.hpp"
+
+namespace cohort::detail {
+
+/// Multiplies 16- and 32-bit operands.
+template <Config config, class LoaderA, class LoaderB>
+class Mma : public WaveAccumulators<config> {
+  using Base = WaveAccumulators<config>;
+  using T = typename LoaderA::Tile::Element;
+  using Part = Fragment<config.target>;
+  static constexpr int atom_depth = atom_bytes / sizeof(T);
+
+ public:
+  template <class Scheduler>
+  COHORT_DEVICE void begin(const Scheduler& /*work*/) {
+    this->clear();
+  }
+
+  COHORT_DEVICE void prepare_step() {}
+
+  /// For each slab, holds the side with fewer atoms in registers while the other passes.
+  COHORT_DEVICE void step(Loaded<LoaderA> a, Loaded<LoaderB> b) {
+    constexpr bool holds_a = Base::rows < Base::vector_count;
+    constexpr int held_atoms = holds_a ? Base::rows : Base::vector_count;
+    constexpr int passing_atoms = holds_a ? Base::vector_count : Base::rows;
+    constexpr int k_blocks = step_bytes / atom_bytes;
+    // An LDS read takes about as long as eight matrix instructions; gfx942's atom is two.
+    constexpr int lead = ceil_div(config.target == Target::gfx942 ? 4 : 8, held_atoms);
+    const auto load_side = [&](bool is_a, int atom, int k_block) {
+      return is_a ? load(a, this->first_row, atom, k_block)
+                  : load(b, this->first_column, atom, k_block);
+    };
+    Part held[k_blocks][held_atoms];
+    read_ahead<k_blocks * passing_atoms, lead>(
+        [&](int n) {
+          const int k_block = n / passing_atoms;
+          if (n % passing_atoms == 0) {
+            COHORT_UNROLL
+            for (int h = 0; h < held_atoms; ++h) held[k_block][h] = load_side(holds_a, h, k_block);
+          }
+          return load_side(!holds_a, n % passing_atoms, k_block);
+        },
+        [&](int n, const Part& passing) {
+          COHORT_UNROLL
+          for (int h = 0; h < held_atoms; ++h) {
+            const Part& other = held[n / passing_atoms][h];
+            auto& acc = this->acc[holds_a ? h : n % passing_atoms][holds_a ? n % passing_atoms : h];
+            acc = multiply_atom<config.target, T>(holds_a ? other : passing,
+                                                  holds_a ? passing : other, acc);
+          }
+        });
+  }
+
+  template <class Scheduler>
+  COHORT_DEVICE void end(const Scheduler& /*work*/) {}
+
+ private:
+  template <class Side>
+  COHORT_DEVICE Part load(Loaded<Side> side, int first, int atom, int k_block) const {
+    using Tile = typename Side::Tile;
+    if constexpr (Tile::major == Major::mn) {
+      // What the swizzle ignores goes into the instruction's offset: panel, slab and half.
+      constexpr int panel_atoms = Tile::line_elements / atom_side;
+      constexpr int ignored = config.target == Target::gfx950 ? 4 : 16;
+      const int lines = (atom / panel_atoms * Tile::line_elements) + (k_block * atom_depth);
+      return load_transposed<config.target>(this->lane, [&](int row, int depth) {
+        const int own =
+            Tile::offset(first + (atom % panel_atoms * atom_side) + row, depth & ~ignored);
+        return side.offset + (config.target == Target::gfx950 ? pin_to_vgpr(own) : own) +
+               ((lines + (depth & ignored)) * Tile::pitch);
+      });
+    } else {
+      return this->template chunks<Part>(side.loader, side.offset, first, atom,
+                                         k_block * static_cast<int>(sizeof(Part)) / chunk_bytes);
+    }
+  }
+};
+
+}  // namespace cohort::detail

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <type_traits>
+
+#include "cohort/tile/mma/nvidia/accumulators.hpp"
+
+namespace cohort::detail {
+
+/// Multiplies 16- and 32-bit operands.
+template <Config config, class LoaderA, class LoaderB>
+class Mma : public WarpgroupAccumulators<config> {
+  using Base = WarpgroupAccumulators<config>;
+  using TileA = typename LoaderA::Tile;
+  using TileB = typename LoaderB::Tile;
+  using T = typename TileA::Element;
+
+ public:
+  /// Whether a step may still be reading shared memory when `step` returns. The tensor cores would
+  /// round fp32 operands, so those go to the vector unit.
+  static constexpr bool is_asynchronous = !std::is_same_v<T, float>;
+
+  using Base::Base;
+
+  template <class Scheduler>
+  COHORT_DEVICE void begin(const Scheduler& /*work*/) {
+    this->clear();
+  }
+
+  /// Starts to add the product of the shared tiles at these offsets, and finishes the step before.
+  template <Major b_major = TileB::major>
+  COHORT_DEVICE void step(int a_offset, int b_offset) {
+    using StepB = SharedTile<Target::sm_90, T, b_major, TileB::rows>;
+    if constexpr (is_asynchronous) {
+      const std::uint64_t a = matrix_descriptor(a_offset + (this->warpgroup_row() * step_bytes));
+      const std::uint64_t b = matrix_descriptor(b_offset + (this->first_column() * step_bytes));
+      wgmma_fence();
+      COHORT_UNROLL
+      for (int k = 0; k < step_elements<T>; k += 16) {
+        COHORT_UNROLL
+        for (int band = 0; band < Base::bands; ++band) {
+          wgmma<T, Base::warpgroup_n, TileA::major == Major::mn, b_major == Major::mn>(
+              this->acc[band], advance_descriptor(a, TileA::offset(band * Base::band_pitch, k)),
+              advance_descriptor(b, StepB::offset(0, k)));
+        }
+      }
+      wgmma_commit();
+      wgmma_wait<1>();
+    } else {
+      step_on_vector_unit(a_offset, b_offset);
+    }
+  }
+
+  template <class Scheduler>
+  COHORT_DEVICE void end(const Scheduler& /*work*/) {
+    if constexpr (is_asynchronous) wgmma_wait<0>();
+    COHORT_UNROLL
+    for (auto& band : this->acc) fence_accumulators(band);
+  }
+
+ private:
+  COHORT_DEVICE void step_on_vector_unit(int a_offset, int b_offset) {
+    using Four = Vector<float, 4>;
+    COHORT_NO_UNROLL
+    for (int k = 0; k < step_elements<T>; k += 4) {
+      Four a[Base::rows];
+      COHORT_UNROLL
+      for (int i = 0; i < Base::rows; ++i)
+        a[i] = shared_load<Four>(a_offset + TileA::offset(this->row(i), k));
+      COHORT_UNROLL
+      for (int j = 0; j < Base::vector_count * 2; ++j) {
+        const auto b =
+            shared_load<Four>(b_offset + TileB::offset(this->column(j / 2) + (j % 2), k));
+        COHORT_UNROLL
+        for (int i = 0; i < Base::rows; ++i) {
+          float& sum = this->acc[i / 2][Base::place(i, j / 2, j % 2)];
+          COHORT_UNROLL
+          for (int e = 0; e < 4; ++e) sum += a[i][e] * b[e];
+        }
+      }
+    }
+  }
+};
+
+}  // namespace cohort::detail

@@ -1,0 +1,214 @@
+// What the halo kernels are told. They serve narrow groups, for which implicit GEMM would fetch
+// each input once for every tap.
+//
+// A block stages a patch of the source with its halo, for a slab of channels. Each wave takes one
+// atom's worth of result channels, and multiplies by the window of source chunks that their groups
+// cover. The rows of an atom are octets: 8 pixels side by side. Each stands for a strip of
+// row_tile_height pixels downwards, so that one load serves all the taps of a filter column.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "cohort/core/target.hpp"
+#include "cohort/tile/load/patch.hpp"
+
+#if COHORT_NVIDIA
+#include "cohort/arch/nvidia/wave_atom.hpp"
+#include "cohort/tile/load/nvidia/tma_patch.hpp"
+#else
+#include "cohort/arch/amd/wave_atom.hpp"
+#endif
+
+namespace cohort::detail {
+
+/// Networks halve their images down to 7 pixels, so most heights are multiples of it.
+inline constexpr int row_tile_height = patch_batch;
+inline constexpr int pixel_group_width = 8;
+inline constexpr int most_halo_steps = 48;
+inline constexpr int most_halo_phases = 8;
+inline constexpr int most_pixel_groups = 16;
+/// For the barriers and the queue of sm_90's ring.
+inline constexpr int halo_ring_state_bytes = 64;
+
+COHORT_HOST_DEVICE constexpr int atom_columns(Target target) {
+  return target == Target::sm_90 ? 8 : 16;
+}
+COHORT_HOST_DEVICE constexpr int atom_chunks(Target target) {
+  return target == Target::sm_90 ? 2 : 4;
+}
+
+/// A kernel keeps `steps` x `taps` atoms of weights, or of their gradients, in registers.
+struct HaloSlots {
+  int steps;
+  int taps;
+};
+
+/// The most threads of a block that leave each enough registers. On sm_90 they fill a unit.
+COHORT_HOST_DEVICE constexpr int halo_threads(Target target, HaloSlots slots,
+                                              bool holds_gradients) {
+  if (target != Target::sm_90) return 256;
+  const int atoms = slots.steps * slots.taps;
+  if (atoms <= 9) return holds_gradients ? 640 : 768;
+  return atoms <= 18 ? 512 : 384;
+}
+
+/// On AMD, how many rows of the next patch a thread has registers for.
+COHORT_HOST_DEVICE constexpr int early_rows(HaloSlots slots) {
+  const int atoms = slots.steps * slots.taps;
+  if (atoms > 18) return row_tile_height;
+  return (2 * row_tile_height) + (atoms < 18 ? 2 : 0);
+}
+
+/// An atom's depth of (tap, chunk) pairs, each with the taps that follow it down the strip.
+struct HaloStep {
+  /// Four 16-bit fields each. Places count chunks in the source patch, from the wave's window.
+  std::uint64_t places;
+  std::uint64_t first_taps;  ///< Numbered over the whole filter.
+  std::uint64_t chunks;      ///< In the window.
+  int taps;
+  int tap_step;
+
+  /// In `first_taps`, for a pair that only fills the atom.
+  static constexpr int padding = 0xffff;
+
+  COHORT_HOST_DEVICE static int field(std::uint64_t fields, int index) {
+    return static_cast<int>(fields >> (16 * index)) & 0xffff;
+  }
+};
+
+struct HaloPhase {
+  int first[patch_axes];  ///< Of the result.
+  int offset;             ///< Of that in the result's patch.
+};
+
+/// Steps that follow each other with the same taps, in one phase and one filling of the slots.
+/// AMD needs the alignment for a scalar load.
+struct alignas(COHORT_NVIDIA ? 1 : 4) StepSequence {
+  std::uint8_t slots;  ///< A bit for each.
+  std::uint8_t taps;
+  std::uint8_t first_step;  ///< That of slot 0.
+  std::int8_t ended_phase;  ///< -1 if the phase goes on.
+};
+
+/// Where in a patch the strips lie, in bytes.
+struct RowTilePlaces {
+  int pixel_groups[most_pixel_groups];
+  int pixel_pitch;
+  int row_pitch;
+
+  /// The top of the strip of an atom's row.
+  COHORT_DEVICE int top(int first_pixel_group, int row) const {
+#if COHORT_NVIDIA
+    const int pixel_group = pixel_groups[first_pixel_group + (row >> 3)];
+#else
+    // A lane's own index would make this a vector load, which waits behind the next patch.
+    int pixel_group = uniform(pixel_groups[first_pixel_group]);
+    COHORT_UNROLL
+    for (int i = 1; i < 4; ++i) {
+      const int other = uniform(pixel_groups[(first_pixel_group + i) & (most_pixel_groups - 1)]);
+      pixel_group = row >> 3 == i ? other : pixel_group;
+    }
+#endif
+    return pixel_group + ((row & 7) * pixel_pitch);
+  }
+};
+
+struct HaloConv {
+  Patch source;
+  Patch result;  ///< For backward-weight, the small image, which is read.
+  FastDivisor tiles[patch_axes - 1];
+  FastDivisor
+      pixel_groups[patch_axes - 1];  ///< Of a tile: planes, strips, and octets side by side.
+  int result_steps[patch_axes];      ///< Pixels from one position to the next.
+  RowTilePlaces source_places;
+  RowTilePlaces result_places;
+  FastDivisor channel_blocks;
+  FastDivisor result_group;  ///< A group's channels.
+  FastDivisor source_group;
+  int tile_count;
+  int pixel_group_count;
+  int waves;
+  int stages;
+  int result_patches;
+  int ring_state;  ///< Its offset in shared memory.
+  int step_count;
+  int sequence_count;
+  HaloPhase phases[most_halo_phases];
+  alignas(4) StepSequence sequences[most_halo_steps + most_halo_phases];
+  HaloStep steps[most_halo_steps];
+
+  /// The first source chunk that a result channel's group touches.
+  COHORT_HOST_DEVICE int window(int channel) const {
+    return result_group.divide(channel) * source_group.divisor() / 8;
+  }
+
+  COHORT_DEVICE int phase_count() const { return sequences[sequence_count - 1].ended_phase + 1; }
+
+  /// In the tile, the position at the top of the strip of an atom's row.
+  COHORT_HOST_DEVICE PatchIndex position(int first_pixel_group, int row) const {
+    PatchIndex index = split_index(first_pixel_group + (row / pixel_group_width), pixel_groups);
+    index.at[2] *= row_tile_height;
+    index.at[3] = (index.at[3] * pixel_group_width) + (row % pixel_group_width);
+    return index;
+  }
+};
+
+struct HaloMaps {
+#if COHORT_NVIDIA
+  PatchMaps source;
+  PatchMaps result;
+#endif
+  int* tickets;  ///< On sm_90, the tiles of each slab that have been claimed.
+};
+
+/// A block's slab of channels, and a wave's part of it.
+template <Target target>
+struct ChannelBlock {
+  int threads;
+  int first_channel;  ///< The wave's, of the result.
+  int source_byte;    ///< Where the slab starts in a pixel.
+  int result_byte;
+  int source_offset;  ///< Where the wave's part starts in the patch.
+  int result_offset;
+
+  COHORT_DEVICE ChannelBlock(const HaloConv& conv, int channel_block)
+      : threads(conv.waves * wave_size(target)) {
+    const int channel_block_channel = channel_block * conv.waves * atom_columns(target);
+    first_channel = channel_block_channel + (wave_index() * atom_columns(target));
+    source_byte = conv.window(channel_block_channel) * chunk_bytes;
+    result_byte = channel_block_channel * 2;
+    source_offset = (conv.window(first_channel) * chunk_bytes) - source_byte;
+    result_offset = (first_channel * 2) - result_byte;
+  }
+
+  COHORT_DEVICE bool has_work(const HaloConv& conv) const {
+    return first_channel * 2 < conv.result.pixel_bytes;
+  }
+};
+
+/// Calls `action` with a count from 1 to `most` as a type, so that each has straight code.
+template <int most, class Action>
+COHORT_DEVICE void with_count(int count, const Action& action) {
+  if constexpr (most > 1) {
+    if (count < most) return with_count<most - 1>(count, action);
+  }
+  action(std::integral_constant<int, most>{});
+}
+
+/// Walks down a step's strips, and calls visit(tap, row, loaded) for each of its taps and rows, in
+/// an order in which neighbouring products are independent.
+template <int taps, class Load, class Visit>
+COHORT_DEVICE void slide(const Load& load, const Visit& visit) {
+  COHORT_UNROLL
+  for (int source_row = 0; source_row < row_tile_height + taps - 1; ++source_row) {
+    const auto loaded = load(source_row);
+    COHORT_UNROLL
+    for (int tap = 0; tap < taps; ++tap) {
+      const int row = source_row - tap;
+      if (row >= 0 && row < row_tile_height) visit(tap, row, loaded);
+    }
+  }
+}
+
+}  // namespace cohort::detail

@@ -1,0 +1,93 @@
+// Views say where a tile's elements live and whether they exist. They never move data.
+// docs/composing.md lists what one must have.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "cohort/core/macros.hpp"
+#include "cohort/core/tensor_map.hpp"
+
+namespace cohort {
+
+/// The index along which an operand is contiguous. `any` is decided at run time.
+enum class Major : std::uint8_t { k, mn, any };
+
+struct TileShape {
+  int m;
+  int n;
+};
+
+/// In elements from the view's origin.
+struct Location {
+  std::int64_t offset;
+  bool exists;
+};
+
+/// A strided matrix as an operand. The stride along `major` must be 1.
+template <class T, Major major_index>
+struct MatrixView {
+  using Element = T;
+  static constexpr Major major = major_index;
+
+  const T* data;  ///< The tile's first row, at depth 0.
+  std::int64_t row_stride;
+  std::int64_t depth_stride;
+  int rows;  ///< From the tile's first to the matrix's last.
+  int depths;
+
+  COHORT_DEVICE const T* origin(int k) const { return data + depth(0, k).offset; }
+
+  COHORT_DEVICE Location row(int i) const {
+    return {major == Major::mn ? i : i * row_stride, i < rows};
+  }
+
+  COHORT_DEVICE Location depth(int k, int j) const {
+    return {major == Major::k ? j : j * depth_stride, j < depths - k};
+  }
+
+  COHORT_DEVICE static Location locate(Location row, Location depth) {
+    return {row.offset + depth.offset, row.exists && depth.exists};
+  }
+
+  COHORT_DEVICE bool rows_adjacent() const { return row_stride < depth_stride; }
+};
+
+/// A strided matrix as an output.
+template <class T>
+struct MatrixOutput {
+  using Element = T;
+  static constexpr bool is_plain = true;
+
+  T* data;  ///< The tile's corner.
+  std::int64_t row_stride;
+  std::int64_t column_stride;
+  int rows;
+  int columns;
+  bool vectors;
+
+  COHORT_DEVICE static int row(int i) { return i; }
+  COHORT_DEVICE T* at(int row, int j) const {
+    return data + (row * row_stride) + (j * column_stride);
+  }
+  COHORT_DEVICE static float apply(float value, int /*row*/, int /*j*/) { return value; }
+  COHORT_DEVICE bool rows_adjacent() const { return row_stride < column_stride; }
+};
+
+namespace detail {
+
+/// A matrix that a DMA engine can copy. Only sm_90 needs the map, in which the tile starts at
+/// `map_row` of `map_matrix`. Its rows past `rows` may hold anything.
+template <class T, Major major>
+struct DmaView : MatrixView<T, major> {
+  const TensorMap* map;
+  int map_row;
+  int map_matrix;
+  bool map_written_on_device;
+};
+
+template <class View>
+concept IsDmaView = View::major != Major::any && requires(View view) { view.map; };
+
+}  // namespace detail
+}  // namespace cohort
