@@ -1,6 +1,7 @@
-#include "support/device.hpp"
+#include <algorithm>
 
 #include "cohort/runtime/device.hpp"
+#include "support/device.hpp"
 #include "support/error.hpp"
 
 #define API COHORT_DETAIL_API
@@ -175,6 +176,30 @@ Graph::Graph(const DeviceStream& stream, const std::function<void()>& enqueue) {
 void Graph::replay(const DeviceStream& stream) const {
   must(API(GraphLaunch)(static_cast<API(GraphExec_t)>(executable_.get()), native(stream)),
        "replaying a graph");
+}
+
+std::vector<double> median_times_us(const DeviceStream& stream,
+                                    const std::vector<std::function<void()>>& calls) {
+  constexpr int repeats = 10;
+  constexpr int rounds = 11;
+  std::vector<Graph> graphs;
+  graphs.reserve(calls.size());
+  for (const auto& call : calls) {
+    graphs.emplace_back(stream, [&] {
+      for (int i = 0; i < repeats; ++i) call();
+    });
+  }
+  std::vector<std::vector<double>> samples(calls.size());
+  for (std::size_t i = 0; i < rounds * calls.size(); ++i) {
+    const std::size_t which = i % calls.size();
+    samples[which].push_back(stream.time_us([&] { graphs[which].replay(stream); }) / repeats);
+  }
+  std::vector<double> medians;
+  for (std::vector<double>& times : samples) {
+    std::ranges::sort(times);
+    medians.push_back(times[rounds / 2]);
+  }
+  return medians;
 }
 
 }  // namespace cohort::support

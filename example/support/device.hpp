@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "cohort/core/target.hpp"
 
@@ -72,5 +73,10 @@ class Graph {
  private:
   std::shared_ptr<void> executable_;
 };
+
+/// The median time of each call, in graphs of ten that take turns, so that all meet the same
+/// clocks.
+std::vector<double> median_times_us(const DeviceStream& stream,
+                                    const std::vector<std::function<void()>>& calls);
 
 }  // namespace cohort::support

@@ -14,14 +14,14 @@ namespace cohort {
 /// Checks the problem, and says how it would run on the current device.
 template <detail::ConvForm Conv>
 Status plan(const Conv& conv, ConvPlan& plan) {
-  return detail::plan_conv(conv, nullptr, plan);
+  return detail::with_algorithm(conv, [&](const auto& algorithm) { return algorithm.plan(plan); });
 }
 
 template <Config config, detail::ConvForm Conv>
 Status plan(const Conv& conv, ConvPlan& plan) {
   static_assert(detail::is_buildable<config>());
-  const Config pinned = config;
-  return detail::plan_conv(conv, &pinned, plan);
+  return detail::with_pinned(conv, config,
+                             [&](const auto& algorithm) { return algorithm.plan(plan); });
 }
 
 /// 0 for a problem that cannot run; `run` then gives the reason.
@@ -43,22 +43,9 @@ template <detail::ConvForm Conv, class Epilogue = PassThrough>
 Status run(const Conv& conv, Workspace workspace, Stream stream = {},
            const Epilogue& epilogue = {}) {
   static_assert(detail::is_conv_epilogue<Conv, Epilogue>());
-  Device device{};
-  COHORT_DETAIL_TRY(detail::check(conv));
-  COHORT_DETAIL_TRY(current_device(device));
-  using Call = decltype(detail::call_of(conv, device));
-  const Call call = detail::call_of(conv, device);
-  const detail::ConvChoice choice = detail::choose_conv(conv, call, device);
-  if constexpr (detail::has_halo<Call>) {
-    if (choice.halo) {
-      COHORT_DETAIL_TRY(
-          detail::check_overlap(conv, workspace, choice.halo->workspace_bytes(), epilogue));
-      return call.run_halo(*choice.halo, workspace, stream, epilogue);
-    }
-  }
-  return detail::with_index<Call::configs>(choice.index, [&](auto index) {
-    return detail::run_conv<Call::configs[decltype(index)::value]>(conv, call, choice.merge,
-                                                                   workspace, stream, epilogue);
+  return detail::with_algorithm(conv, [&](const auto& algorithm) -> Status {
+    COHORT_DETAIL_TRY(detail::check_launch(conv, algorithm, workspace, epilogue));
+    return algorithm.launch(workspace, stream, epilogue);
   });
 }
 
@@ -66,13 +53,10 @@ template <Config config, detail::ConvForm Conv, class Epilogue = PassThrough>
 Status run(const Conv& conv, Workspace workspace, Stream stream = {},
            const Epilogue& epilogue = {}) {
   static_assert(detail::is_buildable<config>() && detail::is_conv_epilogue<Conv, Epilogue>());
-  Device device{};
-  COHORT_DETAIL_TRY(detail::check(conv));
-  COHORT_DETAIL_TRY(current_device(device));
-  const auto call = detail::call_of(conv, device);
-  const Config pinned = config;
-  return detail::run_conv<config>(conv, call, call.choose(pinned).merge, workspace, stream,
-                                  epilogue);
+  return detail::with_pinned(conv, config, [&](const auto& algorithm) -> Status {
+    COHORT_DETAIL_TRY(detail::check_launch(conv, algorithm, workspace, epilogue));
+    return algorithm.template launch_pinned<config>(workspace, stream, epilogue);
+  });
 }
 
 }  // namespace cohort

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from machine_code import Instruction
 
-JUMP = r"s_branch|s_setpc|s_add_pc"
+JUMP = r"s_branch|s_set_?pc|s_add_pc"
 BRANCH = rf"{JUMP}|s_cbranch"
 NO_FALL_THROUGH = rf"{JUMP}|s_endpgm"
 
@@ -27,9 +27,9 @@ def branch_target(instructions: list[Instruction], index: int) -> int:
     if branch.matches("s_add_pc"):
         size = 12 if "lit64" in branch.text else 8
         return branch.address + size + signed(branch.operands[0], 32)
-    if not branch.matches("s_setpc"):
+    if not branch.matches("s_set_?pc"):
         return branch.address + 4 + 4 * signed(branch.operands[0], 16)
-    if not instructions[index - 3].matches("s_getpc"):
+    if not instructions[index - 3].matches("s_get_?pc"):
         raise ValueError(f"cannot follow the jump {branch.text}")
     addition = instructions[index - 2]
     return addition.address + signed(addition.operands[2], 32)

@@ -1,8 +1,7 @@
 // The multi-D functors on their own; the GEMM's tests run them as epilogues.
-#include "cohort/multi_d.hpp"
-
 #include <numbers>
 
+#include "cohort/multi_d.hpp"
 #include "cohort/runtime/launch.hpp"
 #include "test/moe/harness.hpp"
 

@@ -1,9 +1,9 @@
 // What a launch reports, and what it leaves of the runtime's own error.
-#include "cohort/runtime/launch.hpp"
-
 #include <gmock/gmock.h>
 
 #include <cstdlib>
+
+#include "cohort/runtime/launch.hpp"
 
 namespace cohort::detail {
 namespace {

@@ -8,6 +8,7 @@
 
 #if COHORT_NVIDIA
 #include "cohort/arch/nvidia/convert.hpp"
+#include "cohort/arch/nvidia/copy.hpp"
 #include "cohort/arch/nvidia/memory.hpp"
 #include "cohort/arch/nvidia/wave.hpp"
 #define COHORT_DETAIL_KERNEL_PARAMETER __grid_constant__
@@ -42,6 +43,26 @@ COHORT_DEVICE T in_each_lane(const T& value) {
   for (std::uint32_t& word : words.values) word = from_here(word);
   return bit_cast<T>(words);
 #endif
+}
+
+/// Part of kernel_parameter(), read from here on by each lane. That is slow, and is for rare paths
+/// in kernels that have no scalar register to spare.
+template <class T>
+COHORT_DEVICE const T& reread_in_each_lane(const T& parameter) {
+#if COHORT_NVIDIA || defined(COHORT_EMULATOR)
+  return reread(parameter);
+#else
+  return *(const T*)(GlobalPointer<const T>)in_each_lane(
+      reinterpret_cast<std::uintptr_t>(&parameter));
+#endif
+}
+
+/// Joins the block after its threads have written shared tiles, and before they are multiplied.
+COHORT_DEVICE void tile_barrier() {
+#if COHORT_NVIDIA
+  fence_async_proxy();
+#endif
+  block_barrier();
 }
 
 /// A part of kernel_parameter() that is needed only between tiles. AMD loads it anew each time.

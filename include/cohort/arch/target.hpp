@@ -2,6 +2,8 @@
 // only the entry point asks which target is being compiled.
 #pragma once
 
+#include <type_traits>
+
 #include "cohort/core/macros.hpp"
 #include "cohort/core/target.hpp"
 
@@ -18,6 +20,16 @@
 #endif
 
 namespace cohort::detail {
+
+/// What the build's vendor has: tensor maps with cp.async beside them, or scalar registers.
+inline constexpr bool has_tma = COHORT_NVIDIA;
+inline constexpr bool has_scalar_registers = !COHORT_NVIDIA;
+
+struct Absent {};
+
+/// A member of a kernel's parameters that would waste their few kilobytes on AMD.
+template <class T>
+using TmaOnly = std::conditional_t<has_tma, T, Absent>;
 
 /// Whether this pass generates code for the target, with all of its instructions.
 COHORT_HOST_DEVICE constexpr bool is_compiling([[maybe_unused]] Target target) {

@@ -28,17 +28,6 @@ COHORT_DEVICE int sum_through_lane(int value) {
   return value;
 }
 
-/// A bit for each lane for which the condition holds.
-COHORT_DEVICE auto lanes_where(bool condition) {
-#if COHORT_NVIDIA
-  return __ballot_sync(all_lanes, condition);
-#elif defined(COHORT_DETAIL_GFX1250)
-  return __builtin_amdgcn_ballot_w32(condition);
-#else
-  return __builtin_amdgcn_ballot_w64(condition);
-#endif
-}
-
 COHORT_DEVICE int count_bits(std::uint64_t mask) {
 #if COHORT_NVIDIA
   return __popcll(mask);
@@ -55,10 +44,10 @@ struct LaneMatch {
 
 /// The whole wave calls it. Only the key's low `bits` count, and only lanes that have one.
 COHORT_DEVICE LaneMatch match_lanes(bool has_key, int key, int bits) {
-  auto same = lanes_where(has_key);
+  auto same = ballot(has_key);
   for (int bit = 0; bit < bits; ++bit) {
     const bool is_set = ((key >> bit) & 1) != 0;
-    const auto set = lanes_where(is_set);
+    const auto set = ballot(is_set);
     same &= is_set ? set : ~set;
   }
   return {count_bits(same & ((decltype(same){1} << lane_index()) - 1)), count_bits(same)};

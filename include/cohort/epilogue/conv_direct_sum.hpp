@@ -25,29 +25,42 @@ class DirectSum {
     channel_strides_ = {source.strides.channel, source.filter_stride};
     result_stride_ = result.filter_stride;
     result_channels_ = FastDivisor(result.channels);
-    source_channels_ = source.channels;
+    terms_ = source.channels * conv.taps();
     for (int i = 0; i < spatial_axes; ++i) {
       const SlidingAxis& axis = conv.axes[i];
       const int sign = writes_input ? -1 : 1;
       axes_[i] = {.strides = {source.spatial_strides()[i], conv.filter_strides[i]},
                   .size = source.sizes[i],
-                  .taps = axis.filter,
                   .step = writes_input ? 1 : axis.stride,
                   .shift = -sign * axis.pad,
                   .tap_step = sign * axis.dilation,
+                  .taps = FastDivisor(axis.filter),
                   .spacing = FastDivisor(writes_input ? axis.stride : 1)};
+      first_tap_ = (first_tap_ * axis.filter) + min(axis.pad / axis.dilation, axis.filter - 1);
     }
   }
 
-  /// Stops once the sum is NaN, so a tensor full of NaN costs one term for each result.
+  /// Stops once the sum is NaN, so a tensor full of NaN costs about one term for each result. The
+  /// loop is flat because on AMD each level of nesting would take scalar registers.
   template <class T>
   COHORT_DEVICE float at(int image, int channel, const int (&pixel)[spatial_axes]) const {
     const auto [group, place] = result_channels_.split(channel);
-    return add_terms<0>(
-        0,
-        static_cast<const T*>(source_) + (image * image_stride_) + (group * group_strides_.source),
-        static_cast<const T*>(filter_) + (group * group_strides_.filter) + (place * result_stride_),
-        pixel);
+    const T* const source =
+        static_cast<const T*>(source_) + (image * image_stride_) + (group * group_strides_.source);
+    const T* const filter =
+        static_cast<const T*>(filter_) + (group * group_strides_.filter) + (place * result_stride_);
+    float sum = 0;
+    int term = first_tap_;
+    COHORT_NO_UNROLL
+    do {
+      const Term found = reread_in_each_lane(*this).find(term, pixel);
+      if (found.exists) {
+        sum += widen(global_load(source + found.offsets.source)) *
+               widen(global_load(filter + found.offsets.filter));
+      }
+      term = term + 1 == terms_ ? 0 : term + 1;
+    } while (term != first_tap_ && !is_nan(sum));
+    return sum;
   }
 
  private:
@@ -60,33 +73,37 @@ class DirectSum {
   struct Axis {
     Strides strides;
     int size;
-    int taps;
     int step;
     int shift;
     int tap_step;
+    FastDivisor taps;
     FastDivisor spacing;
   };
 
-  template <int axis, class T>
-  COHORT_DEVICE float add_terms(float sum, const T* source, const T* filter,
-                                const int (&pixel)[spatial_axes]) const {
-    const int count = axis == spatial_axes ? source_channels_ : axes_[axis % spatial_axes].taps;
-    COHORT_NO_UNROLL
-    for (int i = 0; i < count && !is_nan(sum); ++i) {
-      if constexpr (axis == spatial_axes) {
-        const Strides& strides = reread(channel_strides_);
-        sum += widen(global_load(source + (i * strides.source))) *
-               widen(global_load(filter + (i * strides.filter)));
-      } else {
-        const Axis& along = reread(axes_[axis]);
-        const int spread = (pixel[axis] * along.step) + along.shift + (i * along.tap_step);
-        const auto [at, between] = along.spacing.split(max(spread, 0));
-        if (spread < 0 || between != 0 || at >= along.size) continue;
-        sum = add_terms<axis + 1>(sum, source + (at * along.strides.source),
-                                  filter + (i * along.strides.filter), pixel);
-      }
+  struct Term {
+    Strides offsets;
+    bool exists;
+  };
+
+  /// Terms count the taps fastest, and then the source's channels.
+  COHORT_DEVICE Term find(int term, const int (&pixel)[spatial_axes]) const {
+    Strides offsets{};
+    int misses = 0;
+    COHORT_UNROLL
+    for (int i = spatial_axes - 1; i >= 0; --i) {
+      const Axis& axis = axes_[i];
+      const auto [rest, tap] = axis.taps.split(term);
+      term = rest;
+      const int spread = (pixel[i] * axis.step) + axis.shift + (tap * axis.tap_step);
+      const auto [at, between] = axis.spacing.split(max(spread, 0));
+      const int inside = min(at, axis.size - 1);
+      misses |= min(spread, 0) | between | (at - inside);
+      offsets.source += inside * axis.strides.source;
+      offsets.filter += tap * axis.strides.filter;
     }
-    return sum;
+    return {{offsets.source + (term * channel_strides_.source),
+             offsets.filter + (term * channel_strides_.filter)},
+            misses == 0};
   }
 
   const void* source_ = nullptr;
@@ -96,7 +113,9 @@ class DirectSum {
   Strides channel_strides_{};
   std::int64_t result_stride_ = 0;
   FastDivisor result_channels_;
-  int source_channels_ = 0;
+  int terms_ = 0;
+  /// The sum starts at the tap that the padding centres, which seldom lies outside the image.
+  int first_tap_ = 0;
   Axis axes_[spatial_axes]{};
 };
 

@@ -4,11 +4,11 @@
 #include <array>
 #include <cstddef>
 #include <utility>
-#include "cohort/epilogue/functor.hpp"
 
 #include "cohort/arch/device.hpp"
 #include "cohort/core/checks.hpp"
 #include "cohort/epilogue/d_tensor.hpp"
+#include "cohort/epilogue/functor.hpp"
 
 namespace cohort::detail {
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cohort/epilogue/store.hpp"
 #include "cohort/epilogue/store_values.hpp"
 
 namespace cohort::detail {
@@ -50,5 +51,17 @@ COHORT_DEVICE void store_directly(const Output& output, const Accumulators& acc)
     }
   }
 }
+
+/// Needs no shared memory. AMD's lanes hold enough neighbouring columns for it to be fast.
+template <class Output>
+struct DirectStore {
+  static constexpr int wave_bytes = 0;
+
+  template <class Accumulators>
+  COHORT_DEVICE static void store(const Output& output, const Accumulators& acc,
+                                  const StorePlace& /*place*/) {
+    store_directly(output, acc);
+  }
+};
 
 }  // namespace cohort::detail

@@ -32,4 +32,12 @@ class GatedAccumulators {
   const Accumulators& acc_;
 };
 
+/// The Transform of a gated GEMM.
+struct Gate {
+  template <class Output, class Accumulators>
+  COHORT_DEVICE static auto apply(const Output& /*output*/, const Accumulators& acc) {
+    return GatedAccumulators<Accumulators, typename Output::Element>(acc);
+  }
+};
+
 }  // namespace cohort::detail

@@ -11,30 +11,18 @@
 
 namespace cohort::detail {
 
-template <class Epilogue>
-struct HaloDataParams {
-  HaloConv conv;
-  /// By atom of channels, step, tap and lane.
-  const void* weights;
-  int taps;
-  bool swaps_batch;  ///< The images stand in for the height.
-  Epilogue epilogue;
-  DirectSum direct;
-  HaloMaps maps;
-};
-
 /// A wave's part of one tile. NaN sums wait in the patch, unseen by the functor, for redo_nans.
-template <Target on, class T, class Epilogue>
-class HaloStore {
+/// `Params` has `conv`, `swaps_batch`, `epilogue` and `direct`.
+template <Target on, class T, class Params>
+class PatchStore {
   using Atom = WaveAtom<on, T>;
-  using Params = HaloDataParams<Epilogue>;
 
  public:
   using Accumulators = typename Atom::Accumulators[row_tile_height];
 
   /// `patch` is the offset of the result's.
-  COHORT_DEVICE HaloStore(const Params& params, const ChannelBlock<on>& channel_block, int patch,
-                          int tile)
+  COHORT_DEVICE PatchStore(const Params& params, const ChannelBlock<on>& channel_block, int patch,
+                           int tile)
       : params_(params), channel_block_(channel_block), patch_(patch), tile_(tile) {}
 
   COHORT_DEVICE void stage(const HaloPhase& phase, int pixel_group, Accumulators& acc) const {
@@ -57,7 +45,7 @@ class HaloStore {
     for (int index = 0; index < params_.conv.pixel_group_count / 2 * Atom::lane_rows; ++index) {
       COHORT_NO_UNROLL
       for (int n = 0; n < params_.conv.phase_count() * row_tile_values; ++n) {
-        const HaloStore again(reread(params_), channel_block_, patch_, tile_);
+        const PatchStore again(reread(params_), channel_block_, patch_, tile_);
         const int lane = opaque(lane_index());
         again.redo({again.params_.conv.phases[n / row_tile_values], index / Atom::lane_rows * 2,
                     Atom::sum_row(lane, index % Atom::lane_rows), Atom::sum_column(lane)},
@@ -67,7 +55,7 @@ class HaloStore {
   }
 
  private:
-  static constexpr bool is_plain = std::is_same_v<Epilogue, PassThrough>;
+  static constexpr bool is_plain = std::is_same_v<decltype(Params::epilogue), PassThrough>;
   static constexpr int row_tile_values = row_tile_height * Atom::vector_width;
   /// Marks a NaN sum among a functor's results. This and the number below it are NaN in both types.
   static constexpr std::uint16_t waiting = 0xffff;
@@ -128,13 +116,13 @@ class HaloStore {
     const int top = offset(row_tile, 0);
     COHORT_UNROLL
     for (int row = 0; row < row_tile_height; ++row) {
-      Vector<Vector<T, 2>, Atom::vector_width / 2> vector_width;
+      Vector<Vector<T, 2>, Atom::vector_width / 2> pairs;
       COHORT_UNROLL
       for (int e = 0; e < Atom::vector_width; e += 2) {
-        vector_width[e / 2] = narrow_pair<T>(acc[row][(i * Atom::vector_width) + e],
-                                             acc[row][(i * Atom::vector_width) + e + 1]);
+        pairs[e / 2] = narrow_pair<T>(acc[row][(i * Atom::vector_width) + e],
+                                      acc[row][(i * Atom::vector_width) + e + 1]);
       }
-      shared_store(top + (row * params_.conv.result_places.row_pitch), vector_width);
+      shared_store(top + (row * params_.conv.result_places.row_pitch), pairs);
     }
   }
 
@@ -163,7 +151,8 @@ class HaloStore {
     const auto staged = shared_load<std::uint16_t>(where);
     if (is_plain ? !is_nan(widen(bit_cast<T>(staged))) : staged != waiting) return;
     const auto& [image, depth, height, width] = at.pixel.at;
-    const float sum = params_.direct.template at<T>(image, at.channel, {depth, height, width});
+    const float sum = reread_in_each_lane(params_.direct)
+                          .template at<T>(image, at.channel, {depth, height, width});
     shared_store(where, finish(sum, at));
   }
 

@@ -5,6 +5,7 @@
 
 #include "cohort/core/scales.hpp"
 #include "cohort/epilogue/quantize.hpp"
+#include "cohort/epilogue/store.hpp"
 
 namespace cohort::detail {
 
@@ -20,7 +21,6 @@ struct QuantizeResult {
 template <class T, class Code, class Scale>
 struct QuantizedOutput {
   using Element = T;
-  static constexpr bool stores_itself = true;
 
   const QuantizeResult<Code, Scale>* result;
   std::uint8_t* codes;
@@ -126,6 +126,17 @@ struct QuantizedOutput {
   struct Bits {
     using Type = std::conditional_t<bytes == 8, std::uint64_t, typename WordOf<bytes>::Type>;
   };
+};
+
+template <class Output>
+struct QuantizedStore {
+  static constexpr int wave_bytes = 0;
+
+  template <class Accumulators>
+  COHORT_DEVICE static void store(const Output& output, const Accumulators& acc,
+                                  const StorePlace& /*place*/) {
+    output.store(acc);
+  }
 };
 
 }  // namespace cohort::detail

@@ -18,13 +18,13 @@ COHORT_DEVICE void store_vector(const Output& output, const Row& row, int column
                                 const Vector<float, count>& values) {
   using T = typename Output::Element;
   using Values = Vector<Vector<T, 2>, count / 2>;
-  Values vector_width;
+  Values rounded;
   COHORT_UNROLL
   for (int i = 0; i < count; i += 2) {
-    vector_width[i / 2] = narrow_pair<T>(output.apply(values[i], row, column + i),
-                                         output.apply(values[i + 1], row, column + i + 1));
+    rounded[i / 2] = narrow_pair<T>(output.apply(values[i], row, column + i),
+                                    output.apply(values[i + 1], row, column + i + 1));
   }
-  global_store(reinterpret_cast<Values*>(output.at(row, column)), vector_width);
+  global_store(reinterpret_cast<Values*>(output.at(row, column)), rounded);
 }
 
 }  // namespace cohort::detail

@@ -1,4 +1,6 @@
-// What run_tiles asks of a Problem and its views, in the order of docs/composing.md.
+// What the tiled kernel asks of its Config, its Problem and its parts, as docs/composing.md lists
+// it. Each `is_` function asserts the rules one by one, so that the first error names the broken
+// one.
 #pragma once
 
 #include <concepts>
@@ -7,7 +9,11 @@
 
 #include "cohort/core/config.hpp"
 #include "cohort/core/half.hpp"
+#include "cohort/core/small_float.hpp"
+#include "cohort/epilogue/store.hpp"
+#include "cohort/pipeline/scheduler/persistent.hpp"
 #include "cohort/tile/view/matrix.hpp"
+#include "cohort/tile/view/stack.hpp"
 
 namespace cohort::detail {
 
@@ -36,11 +42,25 @@ constexpr bool is_buildable() {
   return true;
 }
 
+/// A compiler prints both arguments with the error.
+template <int bytes_needed, int capacity>
+struct SharedMemory {
+  static_assert(bytes_needed <= capacity,
+                "this configuration's blocks on a compute unit need more shared memory than the "
+                "target has: see SharedMemory<bytes_needed, capacity>");
+  static constexpr bool fits = true;
+};
+
+template <class T>
+concept OperandElement =
+    Real<T> || std::is_same_v<T, std::int8_t> || is_fp8(CodeFormatOf<T>::value);
+
 template <class View>
 COHORT_HOST_DEVICE constexpr bool is_operand_view() {
   static_assert(
-      requires { requires Real<typename View::Element>; },
-      "an operand view needs 'using Element =' cohort::f16, cohort::bf16 or float");
+      requires { requires OperandElement<typename View::Element>; },
+      "an operand view needs 'using Element =' cohort::f16, cohort::bf16, float, an fp8 type or "
+      "std::int8_t");
   static_assert(
       requires { typename std::integral_constant<Major, View::major>; },
       "an operand view needs 'static constexpr cohort::Major major'");
@@ -61,9 +81,6 @@ COHORT_HOST_DEVICE constexpr bool is_operand_view() {
       std::semiregular<View>,
       "an operand view is default-constructed and assigned, so it may hold pointers but no "
       "references or const members");
-  static_assert(
-      !requires(View view) { view.map; } && !requires(View view) { view.distance; },
-      "cohort's own views reserve the member names 'map' and 'distance'");
   return true;
 }
 
@@ -110,6 +127,18 @@ COHORT_HOST_DEVICE constexpr bool has_problem_members() {
       requires(Problem problem) {
         { problem.find(0) } -> std::same_as<bool>;
       }, "a Problem needs 'bool find(int tile)'");
+  return true;
+}
+
+/// Whether anything but Loader::element can take the view.
+template <class View>
+inline constexpr bool has_fast_loader =
+    sizeof(typename View::Element) == 2
+        ? View::major != Major::any
+        : sizeof(typename View::Element) == 1 && View::major == Major::k;
+
+template <class Problem>
+COHORT_HOST_DEVICE constexpr bool has_views() {
   static_assert(
       requires(const Problem problem) {
         { problem.depth() } -> std::same_as<int>;
@@ -125,23 +154,98 @@ COHORT_HOST_DEVICE constexpr bool has_problem_members() {
   return true;
 }
 
-template <class A, class B, Loader loader>
-constexpr bool are_loadable() {
-  static_assert(std::is_same_v<typename A::Element, typename B::Element>,
-                "a Problem's A and B must have the same Element");
-  static_assert(loader == Loader::element || (sizeof(typename A::Element) == 2 &&
-                                              A::major != Major::any && B::major != Major::any),
-                "float operands, and a view whose major is Major::any, need Loader::element");
+template <class Problem>
+COHORT_HOST_DEVICE constexpr bool has_stack_tiles() {
+  static_assert(
+      requires(const Problem problem) {
+        { problem.a() } -> std::same_as<StackTile>;
+        { problem.b() } -> std::same_as<StackTile>;
+        { problem.output() } -> std::convertible_to<typename Problem::Output>;
+      },
+      "a Problem with a MatrixStack needs 'cohort::StackTile a() const', the same for b(), and an "
+      "output() that returns its Output");
+  static_assert(
+      !requires(const Problem problem) { problem.depth(); },
+      "a Problem with a MatrixStack has no depth(): its K is that of the stacks");
   return true;
 }
 
-template <class Problem, class Params, Loader loader>
+template <class Problem, class Params>
+constexpr bool is_stack_problem() {
+  using A = typename Problem::A;
+  using B = typename Problem::B;
+  static_assert(has_problem_members<Problem, Params>() && has_stack_tiles<Problem>());
+  static_assert(
+      requires(const Params params) {
+        { Problem::a_stack(params) } -> std::same_as<MatrixStack<typename A::Element, A::major>>;
+        { Problem::b_stack(params) } -> std::same_as<MatrixStack<typename A::Element, B::major>>;
+        requires OperandElement<typename A::Element>;
+      },
+      "if A or B is a MatrixStack, both are, with one Element that a GEMM takes, and the static "
+      "a_stack(const Params&) and b_stack(const Params&) return them");
+  return is_output_view<typename Problem::Output>();
+}
+
+template <class Problem, class Params>
 constexpr bool is_problem() {
   static_assert(has_problem_members<Problem, Params>());
+  static_assert(has_views<Problem>());
   using A = typename Problem::A;
   using B = typename Problem::B;
   static_assert(is_operand_view<A>() && is_operand_view<B>());
-  return is_output_view<typename Problem::Output>() && are_loadable<A, B, loader>();
+  static_assert(std::is_same_v<typename A::Element, typename B::Element>,
+                "a Problem's A and B must have the same Element");
+  return is_output_view<typename Problem::Output>();
+}
+
+template <class Problem, Loader loader>
+constexpr bool is_loadable() {
+  static_assert(loader == Loader::element ||
+                    (has_fast_loader<typename Problem::A> && has_fast_loader<typename Problem::B>),
+                "float operands, 8-bit ones that are not Major::k, and a view whose major is "
+                "Major::any, need Loader::element");
+  return true;
+}
+
+template <class Scheduler, class Problem>
+concept TileScheduler =
+    requires(Scheduler work, const typename Problem::Params& params, const Schedule& schedule) {
+      Scheduler(params, schedule);
+      { work.advance() } -> std::same_as<bool>;
+      { work.problem() } -> std::same_as<const Problem&>;
+      { work.item() } -> std::same_as<int>;
+      { work.steps() } -> std::same_as<int>;
+      { work.step(0) } -> std::same_as<int>;
+    };
+
+template <class Epilogue, class Scheduler>
+concept TileEpilogue =
+    requires(const Epilogue epilogue, const Scheduler work, const Partials& partials) {
+      typename std::integral_constant<int, Epilogue::wave_bytes>;
+      Epilogue(partials, 0);
+      epilogue.destination(work);
+    };
+
+template <class Pipeline, class Problem, class Scheduler, class Epilogue>
+concept TilePipeline =
+    requires(const typename Problem::Params& params, Scheduler work, const Epilogue epilogue) {
+      typename std::integral_constant<int, Pipeline::threads>;
+      typename std::integral_constant<int, Pipeline::shared_bytes>;
+      Pipeline::run(params, work, epilogue);
+    };
+
+template <class Problem, class Scheduler, class Pipeline, class Epilogue>
+COHORT_HOST_DEVICE constexpr bool are_parts() {
+  static_assert(TileScheduler<Scheduler, Problem>,
+                "a Scheduler needs a constructor from (const Params&, const Schedule&), advance(), "
+                "problem(), item(), steps() and step(int)");
+  static_assert(TileEpilogue<Epilogue, Scheduler>,
+                "an Epilogue needs wave_bytes, a constructor from (const Partials&, int), "
+                "destination(scheduler) and store(destination, accumulators, wave)");
+  static_assert(
+      TilePipeline<Pipeline, Problem, Scheduler, Epilogue>,
+      "a Pipeline needs threads, shared_bytes and a static run(params, scheduler, epilogue)");
+  return true;
 }
 
 }  // namespace cohort::detail

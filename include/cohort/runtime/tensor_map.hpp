@@ -98,11 +98,19 @@ inline Status encode_pixel_map(TensorMap& map, int element_bytes, const MappedVo
 
 #else
 
-// Only sm_90 has maps.
+inline Status no_tensor_maps() {
+  return Status(StatusCode::runtime_error, "only sm_90 has tensor maps");
+}
+
+inline Status encode_volume_map(TensorMap& /*map*/, int /*element_bytes*/,
+                                const MappedVolume& /*volume*/, const int (& /*box*/)[map_axes]) {
+  return no_tensor_maps();
+}
+
 inline Status encode_pixel_map(TensorMap& /*map*/, int /*element_bytes*/,
                                const MappedVolume& /*image*/, const PixelRange (& /*ranges*/)[3],
                                int /*pixels*/) {
-  return {};
+  return no_tensor_maps();
 }
 
 #endif
@@ -118,7 +126,7 @@ inline Status encode_tensor_map([[maybe_unused]] TensorMap& map, [[maybe_unused]
   return encode_boxes(map, {volume, element_bytes}, 3, {step_bytes / element_bytes, box_lines, 1},
                       CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_256B);
 #else
-  return {};
+  return no_tensor_maps();
 #endif
 }
 

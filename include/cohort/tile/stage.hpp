@@ -2,22 +2,12 @@
 
 #include <type_traits>
 
-#include "cohort/arch/target.hpp"
-
-#if COHORT_NVIDIA
-#include "cohort/tile/load/nvidia/loaders.hpp"
-#include "cohort/tile/mma/nvidia/mma.hpp"
-#include "cohort/tile/mma/nvidia/scaled_mma.hpp"
-#else
-#include "cohort/tile/load/amd/loaders.hpp"
-#include "cohort/tile/mma/amd/mma.hpp"
-#include "cohort/tile/mma/amd/scaled_mma.hpp"
-#endif
+#include "cohort/tile/vendor.hpp"
 
 namespace cohort::detail {
 
-/// The blocks that a configuration uses on a problem, and their places in a ring of stages.
-template <Config config, class Problem>
+/// Two loaders, the Mma that reads their shared tiles, and the tiles' places in a ring of stages.
+template <Config config, class Problem, class FirstLoader, class SecondLoader>
 struct Stage {
   using A = typename Problem::A;
   using B = typename Problem::B;
@@ -25,14 +15,15 @@ struct Stage {
                     (A::major != Major::any && B::major != Major::any),
                 "a view whose major index is `any` needs Loader::element");
 
-  using LoaderA = typename decltype(choose_loader<config, Problem, 0>())::type;
-  using LoaderB = typename decltype(choose_loader<config, Problem, 1>())::type;
-  using Accumulators = std::conditional_t<sizeof(typename A::Element) == 1,
-                                          ScaledMma<config, LoaderA, LoaderB, scaling_of<Problem>>,
-                                          Mma<config, LoaderA, LoaderB>>;
+  using LoaderA = FirstLoader;
+  using LoaderB = SecondLoader;
+  using Mma = std::conditional_t<sizeof(typename A::Element) == 1,
+                                 ScaledMma<config, LoaderA, LoaderB, TraitsOf<Problem>::scaling>,
+                                 PlainMma<config, LoaderA, LoaderB>>;
 
   static constexpr int bytes = LoaderA::Tile::bytes + LoaderB::Tile::bytes;
   static constexpr int ring_bytes = config.stages * bytes;
+  /// The elements that a K step takes from each view.
   static constexpr int a_step = step_elements<typename A::Element>;
   static constexpr int b_step = step_elements<typename B::Element>;
 
@@ -40,6 +31,30 @@ struct Stage {
   COHORT_DEVICE static constexpr int b_offset(int slot) {
     return (slot * bytes) + LoaderA::Tile::bytes;
   }
+};
+
+/// With the target's fastest loaders, for the pipelines that know how to wait for each.
+template <Config config, class Problem>
+using NativeStage =
+    Stage<config, Problem, typename decltype(choose_loader<config, Problem, 0>())::type,
+          typename decltype(choose_loader<config, Problem, 1>())::type>;
+
+template <Config config, class View, int rows>
+using ThreadLoader =
+    std::conditional_t<config.loader == Loader::element,
+                       GeneralLoader<config.target, View, rows, mma_threads(config)>,
+                       VectorLoader<config.target, View, rows, mma_threads(config)>>;
+
+/// With loaders that go through the registers of the threads that multiply. They work alike on
+/// every target, and need no wait but a barrier.
+template <Config config, class Problem>
+struct RegisterStage
+    : Stage<config, Problem, ThreadLoader<config, typename Problem::A, config.tile_m>,
+            ThreadLoader<config, typename Problem::B, config.tile_n>> {
+  // The host lets lines of any length through to a DMA engine.
+  static_assert(config.loader != Loader::box, "RegisterStage needs Loader::vector or element");
+
+  static constexpr int threads = mma_threads(config);
 };
 
 }  // namespace cohort::detail

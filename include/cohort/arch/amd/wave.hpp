@@ -34,22 +34,20 @@ COHORT_DEVICE int shuffle(int value, int lane) {
   return __builtin_amdgcn_ds_bpermute(lane * 4, value);
 }
 
-/// The number of lanes for which the condition holds.
-COHORT_DEVICE int count_lanes(bool condition) {
+/// A bit for each lane for which the condition holds.
+COHORT_DEVICE auto ballot(bool condition) {
 #if defined(COHORT_DETAIL_GFX1250)
-  return __builtin_popcount(__builtin_amdgcn_ballot_w32(condition));
+  return __builtin_amdgcn_ballot_w32(condition);
 #else
-  return __builtin_popcountll(__builtin_amdgcn_ballot_w64(condition));
+  return __builtin_amdgcn_ballot_w64(condition);
 #endif
 }
 
-COHORT_DEVICE bool any_lane(bool condition) {
-#if defined(COHORT_DETAIL_GFX1250)
-  return __builtin_amdgcn_ballot_w32(condition) != 0;
-#else
-  return __builtin_amdgcn_ballot_w64(condition) != 0;
-#endif
-}
+COHORT_DEVICE int count_lanes(bool condition) { return __builtin_popcountll(ballot(condition)); }
+COHORT_DEVICE bool any_lane(bool condition) { return ballot(condition) != 0; }
+
+/// cohort launches no clusters on AMD.
+COHORT_DEVICE constexpr int cluster_blocks() { return 1; }
 
 /// Joins the block and orders its shared-memory accesses. Unlike __syncthreads it leaves loads
 /// from global memory in flight.

@@ -9,20 +9,21 @@
 
 namespace cohort::detail {
 
-/// Copies 16 bytes, or writes zeros without reading `source`.
-COHORT_DEVICE void cp_async_16(int offset, const void* source, bool exists) {
-  asm volatile(
-      "cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(shared_address(offset)),
-      "l"(source), "r"(exists ? 16 : 0)
-      : "memory");
-}
-
-/// The same for 8 bytes.
-COHORT_DEVICE void cp_async_8(int offset, const void* source, bool exists) {
-  asm volatile(
-      "cp.async.ca.shared.global.L2::128B [%0], [%1], 8, %2;" ::"r"(shared_address(offset)),
-      "l"(source), "r"(exists ? 8 : 0)
-      : "memory");
+/// Copies 16 or 8 bytes, or writes zeros without reading `source`.
+template <int words>
+COHORT_DEVICE void cp_async(int offset, const Vector<std::uint32_t, words>* source, bool exists) {
+  static_assert(words == 4 || words == 2);
+  if constexpr (words == 4) {
+    asm volatile(
+        "cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(shared_address(offset)),
+        "l"(source), "r"(exists ? 16 : 0)
+        : "memory");
+  } else {
+    asm volatile(
+        "cp.async.ca.shared.global.L2::128B [%0], [%1], 8, %2;" ::"r"(shared_address(offset)),
+        "l"(source), "r"(exists ? 8 : 0)
+        : "memory");
+  }
 }
 
 /// Into registers, for data that has to be rewritten on its way.

@@ -41,7 +41,7 @@ class Mbarrier {
                  : "memory");
   }
 
-  /// Arrives once this thread's earlier cp_async_16 calls have landed.
+  /// Arrives once this thread's earlier cp_async calls have landed.
   COHORT_DEVICE void arrive_after_copies() const {
     asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(address_) : "memory");
   }

@@ -85,6 +85,11 @@ COHORT_DEVICE int opaque(int value) {
 }
 
 template <class T>
+COHORT_DEVICE T uniform(T value) {
+  return value;
+}
+
+template <class T>
 COHORT_DEVICE const T& kernel_parameter(const T& declared) {
   return declared;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }

@@ -17,9 +17,9 @@ COHORT_DEVICE int lane_index() { return static_cast<int>(threadIdx.x % 32); }
 COHORT_DEVICE int broadcast(int value, int lane) { return __shfl_sync(all_lanes, value, lane); }
 COHORT_DEVICE int shuffle(int value, int lane) { return __shfl_sync(all_lanes, value, lane); }
 COHORT_DEVICE int wave_index() { return broadcast(static_cast<int>(threadIdx.x / 32), 0); }
-COHORT_DEVICE int count_lanes(bool condition) {
-  return __popc(__ballot_sync(all_lanes, condition));
-}
+COHORT_DEVICE unsigned ballot(bool condition) { return __ballot_sync(all_lanes, condition); }
+COHORT_DEVICE int count_lanes(bool condition) { return __popc(ballot(condition)); }
+COHORT_DEVICE bool any_lane(bool condition) { return ballot(condition) != 0; }
 
 /// True in the same one lane each time. Unlike a test of the lane's index, it tells the compiler
 /// so, which then needs no loop around an instruction for TMA.

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "cohort/epilogue/store.hpp"
 #include "cohort/epilogue/store_values.hpp"
 
 namespace cohort::detail {
@@ -25,7 +26,9 @@ class StagedStore {
   static constexpr int wave_bytes = (band_rows * pitch) - chunk_bytes;
 
   template <class Accumulators>
-  COHORT_DEVICE static void store(const Output& output, const Accumulators& acc, int offset) {
+  COHORT_DEVICE static void store(const Output& output, const Accumulators& acc,
+                                  const StorePlace& place) {
+    const int offset = place.shared_offset;
     COHORT_UNROLL
     for (int band = 0; band < Accumulators::rows / 2; ++band) {
       const int top = acc.band_row(band);

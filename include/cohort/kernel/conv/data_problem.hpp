@@ -3,15 +3,13 @@
 #pragma once
 
 #include <type_traits>
-#include "cohort/epilogue/functor.hpp"
 
 #include "cohort/arch/device.hpp"
 #include "cohort/epilogue/conv_direct_sum.hpp"
+#include "cohort/epilogue/functor.hpp"
+#include "cohort/epilogue/redo_nans.hpp"
+#include "cohort/kernel/tiled.hpp"
 #include "cohort/tile/view/im2col.hpp"
-
-#if COHORT_NVIDIA
-#include "cohort/tile/load/nvidia/tma_im2col.hpp"
-#endif
 
 namespace cohort::detail {
 
@@ -27,14 +25,12 @@ struct FilterMatrices {
 
 /// How TMA gathers the source, if it can.
 struct SourceMaps {
-#if COHORT_NVIDIA
   TensorMap maps[most_pixel_maps];  ///< By set, if `by_sets`, and phase.
   int count;
   int filter_sizes[spatial_axes];
   bool by_sets;
   bool has_transposed_filter;
   bool reverses[spatial_axes];  ///< The phases, to take those with more taps first.
-#endif
 };
 
 struct DataConv {
@@ -53,13 +49,13 @@ struct DataConv {
   bool result_vectors;
   bool is_merged;
   DirectSum direct;
-  SourceMaps mapped;
 };
 
 template <class Epilogue>
 struct DataConvParams {
   DataConv conv;
   Epilogue epilogue;
+  TmaOnly<SourceMaps> mapped;
 };
 
 template <class T, class Epilogue>
@@ -103,50 +99,26 @@ struct ImageOutput {
 
   COHORT_DEVICE bool rows_adjacent() const { return params->conv.result.has_adjacent_pixels(); }
 
-  /// An Inf or NaN in the source reaches a whole row, so one sum speaks for each.
-  template <class Accumulators>
-  COHORT_DEVICE void redo_nans(Accumulators& acc) const {
-    bool is_suspect = false;
-    COHORT_UNROLL
-    for (int i = 0; i < Accumulators::rows; ++i) is_suspect |= !is_finite(acc.get(i, 0, 0));
-    if (!params->conv.is_merged || count_lanes(is_suspect) == 0) return;
-
-    // Registers cannot be indexed, so the sums go round through the first place.
-    constexpr int width = Accumulators::vector_count * Accumulators::vector_width;
-    constexpr int count = Accumulators::rows * width;
-    const auto get = [&](int n) {
-      return acc.get(n / width, n % width / Accumulators::vector_width,
-                     n % Accumulators::vector_width);
-    };
-    COHORT_NO_UNROLL
-    for (int n = 0; n < count; ++n) {
-      const int i = acc.row(n / width);
-      const int j =
-          acc.column(n % width / Accumulators::vector_width) + (n % Accumulators::vector_width);
-      float value = get(0);
-      if (is_nan(value) && i < rows && j < columns) value = direct_sum(i, j);
-      COHORT_UNROLL
-      for (int to = 0; to < count; ++to) {
-        acc.set(to / width, to % width / Accumulators::vector_width,
-                to % Accumulators::vector_width, to + 1 < count ? get(to + 1) : value);
-      }
-    }
-  }
+  COHORT_DEVICE bool is_merged() const { return params->conv.is_merged; }
 
   COHORT_DEVICE float direct_sum(int i, int j) const {
-    const ConvPosition at = row(i);
-    return reread(params->conv.direct)
-        .template at<T>(at.batch, at.channel + first_column + j, {at.depth, at.height, at.width});
+    ImageOutput again = *this;
+    again.params = &reread_in_each_lane(*params);
+    const ConvPosition at = again.row(i);
+    return again.params->conv.direct.template at<T>(at.batch, at.channel + first_column + j,
+                                                    {at.depth, at.height, at.width});
   }
 };
 
 template <class T, class Epilogue, bool is_fused, Major major>
-class DataConvProblem {
+class DataConvProblem : public ProblemTraits {
  public:
   using Params = DataConvParams<Epilogue>;
   using A = PixelRows<T, is_fused, major>;
   using B = DmaView<T, Major::k>;
   using Output = ImageOutput<T, Epilogue>;
+  static constexpr bool has_tma_views = is_fused;
+  static constexpr bool may_transpose_b = true;
 
   COHORT_DEVICE DataConvProblem(const Params& params, TileShape shape)
       : params_(&params), shape_(shape) {}
@@ -159,13 +131,6 @@ class DataConvProblem {
       tile = rest;
       return digit;
     };
-#if COHORT_NVIDIA
-    const auto phase_at = [&](int axis, int digit) {
-      return conv.mapped.reverses[axis] ? conv.axes[axis].phases.divisor() - 1 - digit : digit;
-    };
-#else
-    const auto phase_at = [](int /*axis*/, int digit) { return digit; };
-#endif
     first_column_ = take(conv.column_tiles) * shape_.n;
     set_ = take(conv.sets);
     const int row_tile = take(conv.group_tiles);
@@ -220,50 +185,44 @@ class DataConvProblem {
             params_->conv.result_vectors};
   }
 
-#if COHORT_NVIDIA
-  COHORT_DEVICE static bool is_mapped(const Params& params)
-    requires is_fused
-  {
-    return params.conv.mapped.count != 0;
-  }
+  COHORT_DEVICE static bool uses_tma(const Params& params) { return params.mapped.count != 0; }
 
   COHORT_DEVICE static bool has_transposed_b(const Params& params) {
-    return params.conv.mapped.has_transposed_filter;
+    return params.mapped.has_transposed_filter;
   }
 
-  COHORT_DEVICE static void prefetch_maps(const Params& params) {
-    const DataConv& conv = params.conv;
-    const int index = thread_index() - wave_lanes();
-    if (index >= 0 && index < conv.mapped.count) prefetch_tensor_map(conv.mapped.maps + index);
-    if (index == conv.mapped.count) prefetch_tensor_map(&conv.filter.map);
+  COHORT_DEVICE static const TensorMap* tensor_map(const Params& params, int index) {
+    if (index < params.mapped.count) return params.mapped.maps + index;
+    return index == params.mapped.count ? &params.conv.filter.map : nullptr;
   }
 
-  template <int rows>
-  COHORT_DEVICE TmaIm2colRows<T> a_boxes() const {
+  COHORT_DEVICE MappedPixelRows<T> a_for_tma() const {
     const DataConv& conv = params_->conv;
-    int index = conv.mapped.by_sets ? set_ : 0;
+    const auto& mapped = params_->mapped;
+    int index = mapped.by_sets ? set_ : 0;
     COHORT_UNROLL
     for (int i = 0; i < spatial_axes; ++i) {
       index = (index * conv.axes[i].phases.divisor()) + phases_[i].first;
     }
-    const int channel = conv.mapped.by_sets ? 0 : set_ * conv.source.channels.divisor();
-    return {{a(), conv.mapped.maps + index, channel}, first_row_};
+    const int channel = mapped.by_sets ? 0 : set_ * conv.source.channels.divisor();
+    return {{a(), mapped.maps + index, channel}, first_row_};
   }
 
-  template <int rows>
-  COHORT_DEVICE TmaFilter<T, rows> b_boxes() const {
-    const DataConv& conv = params_->conv;
-    const bool transposed = conv.mapped.has_transposed_filter;
-    return {a(),
-            &conv.filter.map,
-            conv.mapped.filter_sizes,
-            first_column_,
-            transposed ? set_ : filter_matrix(),
-            transposed};
+  COHORT_DEVICE MappedFilter<T> b_for_tma() const {
+    const bool transposed = params_->mapped.has_transposed_filter;
+    return {a(),           &params_->conv.filter.map,           params_->mapped.filter_sizes,
+            first_column_, transposed ? set_ : filter_matrix(), transposed};
   }
-#endif
 
  private:
+  COHORT_DEVICE int phase_at([[maybe_unused]] int axis, int digit) const {
+    if constexpr (has_tma) {
+      if (params_->mapped.reverses[axis])
+        return params_->conv.axes[axis].phases.divisor() - 1 - digit;
+    }
+    return digit;
+  }
+
   COHORT_DEVICE int filter_matrix() const {
     int matrix = set_;
     COHORT_UNROLL
@@ -286,6 +245,11 @@ class DataConvProblem {
   int first_column_ = 0;
   int rows_ = 0;
   int depth_ = 0;
+};
+
+struct DataConvParts : DefaultParts {
+  template <Config config, class Problem>
+  using Epilogue = EpilogueChain<Problem, RedoNans>;
 };
 
 }  // namespace cohort::detail

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "cohort/core/conv_geometry.hpp"
-#include "cohort/kernel/tiled.hpp"
+#include "cohort/epilogue/store.hpp"
 
 namespace cohort::detail {
 
@@ -45,7 +45,7 @@ struct ReduceGradient {
 
  private:
   /// On AMD each keeps its condition in two scalar registers.
-  static constexpr int loads_in_flight = COHORT_NVIDIA ? 66 : 32;
+  static constexpr int loads_in_flight = has_scalar_registers ? 32 : 66;
 
   /// `row` counts over all groups, and `column` over one group's taps and channels.
   COHORT_DEVICE static void add(const Params& params, int row, int column) {

@@ -4,12 +4,9 @@
 
 #include <type_traits>
 
+#include "cohort/epilogue/partial_store.hpp"
 #include "cohort/kernel/tiled.hpp"
 #include "cohort/tile/view/im2col.hpp"
-
-#if COHORT_NVIDIA
-#include "cohort/tile/load/nvidia/tma_im2col.hpp"
-#endif
 
 namespace cohort::detail {
 
@@ -27,14 +24,12 @@ struct WeightConv {
   FastDivisor row_tiles;
   int columns;
   int pixels;
-#if COHORT_NVIDIA
-  bool is_mapped;  ///< TMA gathers the large image.
+  bool uses_tma;  ///< TMA gathers the large image.
   TensorMap input_map;
-#endif
 };
 
 template <class T, bool is_fused, Major major>
-class WeightConvProblem {
+class WeightConvProblem : public ProblemTraits {
   using Gathered = PixelDepths<T, is_fused, major>;
 
  public:
@@ -42,6 +37,7 @@ class WeightConvProblem {
   using A = std::conditional_t<is_fused, DmaView<T, major>, Gathered>;
   using B = Gathered;
   using Output = Extents;
+  static constexpr bool has_tma_views = is_fused;
 
   COHORT_DEVICE WeightConvProblem(const Params& params, TileShape shape)
       : conv_(&params), shape_(shape) {}
@@ -82,31 +78,20 @@ class WeightConvProblem {
     return {conv_->output.channels.divisor() - first_row_, conv_->columns - first_column_};
   }
 
-#if COHORT_NVIDIA
-  COHORT_DEVICE static bool is_mapped(const Params& params)
-    requires is_fused
-  {
-    return params.is_mapped;
+  COHORT_DEVICE static bool uses_tma(const Params& params) { return params.uses_tma; }
+
+  COHORT_DEVICE static const TensorMap* tensor_map(const Params& params, int index) {
+    if (!params.uses_tma || index > 1) return nullptr;
+    return index == 0 ? &params.output_map : &params.input_map;
   }
 
-  COHORT_DEVICE static void prefetch_maps(const Params& params) {
-    if (thread_index() != wave_lanes() || !params.is_mapped) return;
-    prefetch_tensor_map(&params.output_map);
-    prefetch_tensor_map(&params.input_map);
-  }
+  COHORT_DEVICE A a_for_tma() const { return a(); }
 
-  template <int rows>
-  COHORT_DEVICE TmaLoader<A, rows> a_boxes() const {
-    return TmaLoader<A, rows>::of(a());
-  }
-
-  template <int rows>
-  COHORT_DEVICE TmaIm2colDepths<T, rows> b_boxes() const {
+  COHORT_DEVICE MappedPixelDepths<T> b_for_tma() const {
     return {{b(), &conv_->input_map, set_ * conv_->input.channels.divisor()},
             first_column_,
             output().columns};
   }
-#endif
 
  private:
   COHORT_DEVICE Gathered gathered(const void* data, const MergedImage& image,
@@ -134,6 +119,11 @@ class WeightConvProblem {
   int set_ = 0;
   int first_row_ = 0;
   int first_column_ = 0;
+};
+
+struct WeightConvParts : DefaultParts {
+  template <Config config, class Problem>
+  using Epilogue = EpilogueChain<Problem, NoTransform, PartialTileStore<config>>;
 };
 
 }  // namespace cohort::detail

@@ -1,17 +1,14 @@
 #pragma once
 
 #include <type_traits>
-#include "cohort/epilogue/functor.hpp"
-#include "cohort/kernel/gemm/groups.hpp"
 
+#include "cohort/epilogue/functor.hpp"
 #include "cohort/epilogue/quantized_store.hpp"
+#include "cohort/kernel/gemm/groups.hpp"
 #include "cohort/pipeline/scheduler/group_search.hpp"
 #include "cohort/pipeline/scheduler/tile_order.hpp"
+#include "cohort/tile/view/output.hpp"
 #include "cohort/tile/view/scales.hpp"
-
-#if COHORT_NVIDIA
-#include "cohort/arch/nvidia/copy.hpp"
-#endif
 
 namespace cohort::detail {
 
@@ -70,7 +67,7 @@ struct GemmViews {
 
 /// The Problem of every form.
 template <class In, class Out, class Epilogue, class Views>
-class GemmProblem {
+class GemmProblem : public ProblemTraits {
   using TypeA = ElementOfA<In>;
   using TypeB = ElementOfB<In>;
   using Scale = typename Operands<In>::Scale;
@@ -83,7 +80,11 @@ class GemmProblem {
       std::conditional_t<Views::gathered, GatheredView<TypeA, Views::a>, DmaView<TypeA, Views::a>>;
   using B = std::conditional_t<Views::gated, PairedView<Weights>, Weights>;
   using Output = typename OutputOf<Out, Epilogue>::Type;
+  static constexpr bool has_scales = true;
   static constexpr Scaling scaling = Operands<In>::scaling;
+  static constexpr bool may_share_a = true;
+  static constexpr int record_bytes = sizeof(GroupRecord);
+  static constexpr int published_bytes = (2 * chunk_bytes) + record_bytes;
 
   COHORT_DEVICE GemmProblem(const Params& params, TileShape shape)
       : params_(&params), shape_{shape.m, shape.n / (Views::gated ? 2 : 1)}, search_(shape_) {}
@@ -91,29 +92,24 @@ class GemmProblem {
   COHORT_DEVICE bool find(int tile) {
     params_ = &reread(*params_);
     if (!search_.find(groups(), tile, group_)) return false;
-    corner_ = banded_corner<COHORT_NVIDIA>(tile - group_.first_tile, group_.rows,
-                                           field(&GroupRecord::n), shape_);
+    corner_ = banded_corner<has_tma>(tile - group_.first_tile, group_.rows, field(&GroupRecord::n),
+                                     shape_);
     return true;
   }
 
   COHORT_DEVICE int depth() const { return elements<TypeA>(); }
 
-#if COHORT_NVIDIA
   COHORT_DEVICE bool cluster_shares_a() const { return corner_.peer_is_beside; }
 
-  static constexpr int published_bytes = (2 * chunk_bytes) + sizeof(GroupRecord);
+  COHORT_DEVICE const GroupRecord* record() const {
+    return is_list() ? groups().records + group_.index : nullptr;
+  }
 
-  /// The record arrives by copies.
   COHORT_DEVICE void publish(int offset) const {
-    const int lane = lane_index();
-    if (lane == 0) {
-      shared_store(offset, group_);
-      shared_store(offset + chunk_bytes,
-                   Vector<int, 4>{corner_.row, corner_.column, corner_.peer_is_beside, 0});
-    }
-    if (!is_list() || lane * chunk_bytes >= static_cast<int>(sizeof(GroupRecord))) return;
-    cp_async_16(offset + ((2 + lane) * chunk_bytes),
-                reinterpret_cast<const Chunk*>(groups().records + group_.index) + lane, true);
+    if (lane_index() != 0) return;
+    shared_store(offset, group_);
+    shared_store(offset + chunk_bytes,
+                 Vector<int, 4>{corner_.row, corner_.column, corner_.peer_is_beside, 0});
   }
 
   COHORT_DEVICE void adopt(int offset) {
@@ -123,7 +119,6 @@ class GemmProblem {
     is_adopted_ = true;
     record_offset_ = offset + (2 * chunk_bytes);
   }
-#endif
 
   COHORT_DEVICE A a() const {
     const auto matrix = operand<Views::a>(static_cast<const TypeA*>(field(&GroupRecord::a)),
@@ -144,7 +139,7 @@ class GemmProblem {
     }
   }
 
-  COHORT_DEVICE bool has_scales() const {
+  COHORT_DEVICE bool is_scaled() const {
     return field(&GroupRecord::a_scales) != nullptr || field(&GroupRecord::b_scales) != nullptr;
   }
 
@@ -238,11 +233,9 @@ class GemmProblem {
   template <class T>
   COHORT_DEVICE T field(T GroupRecord::* member) const {
     if (!is_list()) return groups().whole.*member;
-#if COHORT_NVIDIA
-    if (is_adopted_) {
+    if (has_tma && is_adopted_) {
       return reinterpret_cast<const GroupRecord*>(shared_base() + record_offset_)->*member;
     }
-#endif
     return uniform_load(&(groups().records[group_.index].*member));
   }
 
@@ -287,10 +280,8 @@ class GemmProblem {
   GroupSearch<GemmGroups> search_;
   FoundGroup group_{};
   TileCorner corner_{};
-#if COHORT_NVIDIA
   bool is_adopted_ = false;
   int record_offset_ = 0;
-#endif
 };
 
 }  // namespace cohort::detail

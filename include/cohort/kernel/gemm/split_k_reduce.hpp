@@ -1,6 +1,7 @@
 #pragma once
 
-#include "cohort/kernel/tiled.hpp"
+#include "cohort/epilogue/store.hpp"
+#include "cohort/epilogue/store_values.hpp"
 
 namespace cohort::detail {
 

@@ -5,10 +5,6 @@
 #include "cohort/kernel/gemm/fit.hpp"
 #include "cohort/tile/view/matrix.hpp"
 
-#if COHORT_NVIDIA
-#include "cohort/arch/nvidia/copy.hpp"
-#endif
-
 namespace cohort::detail {
 
 inline constexpr int record_threads = 64;
@@ -191,7 +187,11 @@ struct WriteRecords {
       COHORT_UNROLL
       for (const Chunk& chunk : chunks.values) global_store(to++, chunk);
     }
-#if COHORT_NVIDIA
+    if constexpr (has_tma) write_maps(places, index, record);
+  }
+
+  template <class Places>
+  COHORT_DEVICE static void write_maps(const Places& places, int index, const GroupRecord& record) {
     const int side = thread_index() / 32;
     if (lane_index() != 0 || !places.uses_map[side] || record.k == 0) return;
     const AnyGroup group{.a = record.a,
@@ -204,7 +204,6 @@ struct WriteRecords {
     write_tensor_map(
         places.maps + (2 * std::int64_t{index}) + side, places.patterns[side],
         (side == 0 ? places.kind.matrix_a(group) : places.kind.matrix_b(group)).mapped());
-#endif
   }
 };
 

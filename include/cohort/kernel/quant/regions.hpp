@@ -91,7 +91,7 @@ struct QuantizeRegions {
     [[nodiscard]] COHORT_DEVICE int col(int piece) const { return first_col + (piece * col_step); }
   };
 
-  static constexpr bool keeps_batch = !COHORT_NVIDIA;
+  static constexpr bool keeps_batch = has_scalar_registers;
 
   /// A lane's last pieces, from number `first` on.
   struct Kept {

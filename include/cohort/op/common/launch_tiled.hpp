@@ -3,11 +3,9 @@
 
 #include <cstddef>
 #include <cstdint>
-#include "cohort/epilogue/functor.hpp"
-#include "cohort/kernel/concepts.hpp"
 
 #include "cohort/core/checks.hpp"
-#include "cohort/kernel/gemm/split_k_reduce.hpp"
+#include "cohort/epilogue/functor.hpp"
 #include "cohort/kernel/tiled.hpp"
 #include "cohort/runtime/device.hpp"
 #include "cohort/runtime/launch.hpp"
@@ -55,7 +53,7 @@ inline Status check_target(const Config& config, const Device& device) {
 }
 
 /// Leaves the sums in `partials` unless that is null.
-template <Config config, class Problem>
+template <Config config, class Problem, class Parts>
 Status launch_tiles(const typename Problem::Params& problem, TileGrid grid, float* partials,
                     const Device& device, Stream stream) {
   const auto items = static_cast<int>(grid.tiles * grid.split_k);
@@ -69,24 +67,10 @@ Status launch_tiles(const typename Problem::Params& problem, TileGrid grid, floa
                          ? resident
                          : min(items, grid.in_clusters ? max(room & ~1, 2) : room);
   const int most_items = grid.is_open_ended ? static_cast<int>(max_extent) : items;
-  using Kernel = TiledKernel<config, Problem>;
-  return launch<Kernel>({problem, {partials, FastDivisor(grid.split_k)}, most_items}, blocks,
-                        stream, Kernel::shared_bytes, Kernel::threads, grid.in_clusters);
-}
-
-/// No tile has more than `most_rows` rows.
-template <class Problem>
-Status launch_split_k_reduce(const typename Problem::Params& problem, TileShape shape,
-                             int most_rows, TileGrid grid, float* partials, const Device& device,
-                             Stream stream) {
-  using Kernel = SplitKReduce<Problem>;
-  const auto tiles = static_cast<int>(grid.tiles);
-  // Few enough blocks that stepping past the last tile stays within an int.
-  const int most_tiles = min(max(tiles / grid.least_share, device.compute_units), 1 << 12);
-  const int parts =
-      ceil_div(min(shape.m, most_rows) * shape.n, Kernel::threads * Kernel::vector_width);
-  return launch<Kernel>({problem, {partials, FastDivisor(grid.split_k)}, shape, tiles, parts},
-                        min(tiles, most_tiles) * parts, stream);
+  using Kernel = TiledKernel<config, Problem, Parts>;
+  const FastDivisor split_k(grid.split_k);
+  return launch<Kernel>({problem, {partials, split_k}, {most_items, split_k}}, blocks, stream,
+                        Kernel::shared_bytes, Kernel::threads, grid.in_clusters);
 }
 
 }  // namespace cohort::detail

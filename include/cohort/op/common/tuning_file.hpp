@@ -16,6 +16,7 @@
 
 #include "cohort/core/status.hpp"
 #include "cohort/core/tuning.hpp"
+#include "cohort/op/common/tuning_choice.hpp"
 
 namespace cohort::detail {
 
@@ -51,33 +52,6 @@ inline std::uint32_t crc32_of(std::string_view text) {
   return ~crc;
 }
 
-/// Takes pieces off the front of a text.
-struct TextReader {
-  std::string_view rest;
-
-  bool skip(std::string_view words) {
-    if (!rest.starts_with(words)) return false;
-    rest.remove_prefix(words.size());
-    return true;
-  }
-
-  /// A positive one.
-  bool number(std::string_view before, int& value) {
-    if (!skip(before)) return false;
-    const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), value);
-    rest.remove_prefix(static_cast<std::size_t>(end - rest.data()));
-    return error == std::errc{} && value > 0;
-  }
-
-  /// What comes before `mark`, or everything.
-  std::string_view until(std::string_view mark) {
-    const std::string_view piece = rest.substr(0, rest.find(mark));
-    rest.remove_prefix(piece.size());
-    skip(mark);
-    return piece;
-  }
-};
-
 /// Without the spaces and tabs at both ends of each line. Every line then has its LF.
 inline std::string with_trimmed_lines(std::string_view text) {
   std::string trimmed;
@@ -109,9 +83,11 @@ class TuningFile final : public Tuning {
     for (int number = 3; !lines.rest.empty(); ++number) {
       TextReader line{lines.until("\n")};
       if (line.rest.empty() || line.skip("#")) continue;
-      Entry entry{line.until(" -> "), {}, number};
-      if (!read_choice(line, entry.choice) || !line.rest.empty()) {
-        return invalid("line ", number, " must be a problem, \" -> \" and a tiled or halo kernel");
+      Entry entry{line.until(" -> "), {.config = {device().target}}, number};
+      entry.reading = read_choice(line, entry.choice);
+      if (entry.reading == Reading::malformed) {
+        return invalid("line ", number,
+                       " must be a problem, \" -> \", an algorithm and its key=value fields");
       }
       entries_.push_back(entry);
     }
@@ -124,7 +100,8 @@ class TuningFile final : public Tuning {
 
   [[nodiscard]] bool choose(std::string_view key, const ChoiceTest& accept) const override {
     const auto entry = std::ranges::lower_bound(entries_, key, {}, &Entry::key);
-    return entry != entries_.end() && entry->key == key && accept(entry->choice);
+    return entry != entries_.end() && entry->key == key && entry->reading == Reading::known &&
+           accept(entry->choice);
   }
 
  private:
@@ -132,6 +109,7 @@ class TuningFile final : public Tuning {
     std::string_view key;  ///< In text_.
     TunedChoice choice;
     int line;
+    Reading reading = Reading::known;
   };
 
   static Status check_version(std::string_view text) {
@@ -180,31 +158,6 @@ class TuningFile final : public Tuning {
     return invalid("is for ", target.substr(0, 32), " with ", units,
                    " compute units: the device is ", name(device().target), " with ",
                    device().compute_units);
-  }
-
-  bool read_choice(TextReader& line, TunedChoice& choice) const {
-    if (line.skip("halo")) {
-      choice.is_halo = true;
-      auto& extents = choice.halo_extents;
-      const bool is_read = line.number(" tile=", extents[0]) && line.number("x", extents[1]) &&
-                           line.number("x", extents[2]) && line.number("x", extents[3]) &&
-                           line.number(" waves=", choice.halo_waves) &&
-                           line.number(" stages=", choice.halo_stages);
-      if (line.skip(" loader=box")) choice.halo_loader = Loader::box;
-      return is_read;
-    }
-    Config& config = choice.config;
-    config.target = device().target;
-    const auto loader = [&](std::string_view words, Loader value) {
-      config.loader = value;
-      return line.skip(words);
-    };
-    return line.number("tiled tile=", config.tile_m) && line.number("x", config.tile_n) &&
-           line.number(" waves=", config.waves_m) && line.number("x", config.waves_n) &&
-           line.number(" stages=", config.stages) &&
-           (loader(" loader=box", Loader::box) || loader(" loader=vector", Loader::vector) ||
-            loader(" loader=element", Loader::element)) &&
-           line.number(" blocks=", config.blocks_per_unit) && line.number(" merge=", choice.merge);
   }
 
   std::string text_;

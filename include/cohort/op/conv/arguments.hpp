@@ -4,10 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include "cohort/core/image_strides.hpp"
-#include "cohort/core/position.hpp"
 
 #include "cohort/core/config.hpp"
+#include "cohort/core/image_strides.hpp"
+#include "cohort/core/position.hpp"
 
 namespace cohort {
 

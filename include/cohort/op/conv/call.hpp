@@ -1,40 +1,61 @@
-// From a caller's arguments to the direction's planner, and on to a configuration.
+// From a caller's arguments to an algorithm.
 #pragma once
 
-#include <cstddef>
-#include <iterator>
-#include <optional>
+#include <tuple>
+#include <type_traits>
 
-#include "cohort/op/common/ask_tuning.hpp"
-#include "cohort/op/common/unmatched.hpp"
-#include "cohort/op/conv/algorithm/implicit_data.hpp"
-#include "cohort/op/conv/algorithm/implicit_weight.hpp"
+#include "cohort/op/conv/algorithm/halo.hpp"
+#include "cohort/op/conv/algorithm/implicit_gemm.hpp"
+#include "cohort/op/conv/geometry.hpp"
 #include "cohort/op/conv/overlap.hpp"
 #include "cohort/op/conv/tuning_key.hpp"
 
 namespace cohort::detail {
 
-template <class T, ImageLayout layout>
-DataConvCall<T, layout> call_of(const ConvForward<T, layout>& conv, const Device& device) {
-  return {geometry_of(conv.shape, layout, conv.x, conv.w, conv.y), conv.shape.transposed,
-          conv.num_groups_to_merge, device};
-}
+template <class T, ImageLayout layout, class Gradient = void>
+struct ConvKind {
+  static_assert(Real<T>, "a convolution takes cohort::f16, cohort::bf16 or float");
 
-template <class T, ImageLayout layout>
-DataConvCall<T, layout> call_of(const ConvBackwardData<T, layout>& conv, const Device& device) {
-  return {geometry_of(conv.shape, layout, conv.dx, conv.w, conv.dy), !conv.shape.transposed,
-          conv.num_groups_to_merge, device};
-}
+  /// Pinning a Config asks for this one.
+  using Tiled = ImplicitGemm<T, layout, Gradient>;
+  /// In the order in which they are weighed. The last takes everything, and wins a tie.
+  using Algorithms = std::tuple<HaloAlgorithm<T, layout, Gradient>, Tiled>;
+};
 
-template <class T, ImageLayout layout, class Gradient>
-WeightConvCall<T, layout, Gradient> call_of(const ConvBackwardWeight<T, layout, Gradient>& conv,
-                                            const Device& device) {
-  return {geometry_of(conv.shape, layout, conv.x, conv.dw, conv.dy), conv.num_groups_to_merge,
-          conv.splits, device};
-}
+/// A ConvKind, and `call(conv, device)` for checked arguments.
+template <class Conv>
+struct ConvFormOf;
 
 template <class Conv>
-concept ConvForm = requires(const Conv& conv) { detail::call_of(conv, Device{}); };
+concept ConvForm = requires { typename ConvFormOf<Conv>::Algorithms; };
+
+constexpr ConvDirection data_direction(bool writes_input) {
+  return writes_input ? ConvDirection::backward_data : ConvDirection::forward;
+}
+
+template <class T, ImageLayout layout>
+struct ConvFormOf<ConvForward<T, layout>> : ConvKind<T, layout> {
+  static ConvCall call(const ConvForward<T, layout>& conv, const Device& device) {
+    return {geometry_of(conv.shape, layout, conv.x, conv.w, conv.y),
+            data_direction(conv.shape.transposed), conv.num_groups_to_merge, 0, device};
+  }
+};
+
+template <class T, ImageLayout layout>
+struct ConvFormOf<ConvBackwardData<T, layout>> : ConvKind<T, layout> {
+  static ConvCall call(const ConvBackwardData<T, layout>& conv, const Device& device) {
+    return {geometry_of(conv.shape, layout, conv.dx, conv.w, conv.dy),
+            data_direction(!conv.shape.transposed), conv.num_groups_to_merge, 0, device};
+  }
+};
+
+template <class T, ImageLayout layout, class Gradient>
+struct ConvFormOf<ConvBackwardWeight<T, layout, Gradient>> : ConvKind<T, layout, Gradient> {
+  static ConvCall call(const ConvBackwardWeight<T, layout, Gradient>& conv, const Device& device) {
+    return {geometry_of(conv.shape, layout, conv.x, conv.dw, conv.dy),
+            ConvDirection::backward_weight, conv.num_groups_to_merge, conv.splits, device};
+  }
+};
 
 template <class Conv, class Epilogue>
 constexpr bool is_conv_epilogue() {
@@ -44,92 +65,72 @@ constexpr bool is_conv_epilogue() {
   return is_epilogue<Epilogue, ConvPosition>();
 }
 
-template <class Call>
-inline constexpr bool has_halo =
-    sizeof(typename Call::Element) == 2 && Call::image_layout == ImageLayout::nhwgc;
-
-struct ConvChoice {
-  std::size_t index = 0;  ///< In the call's table.
-  int merge = 1;
-  std::optional<HaloCall> halo;  ///< Takes the place of both.
-};
-
-/// Sets `choice`, and says whether the call can run it.
-template <class Call>
-bool accept_tuned(const Call& call, bool allows_halo, const TunedChoice& tuned,
-                  ConvChoice& choice) {
-  choice.halo.reset();
-  if (tuned.is_halo) {
-    const HaloTile tile{tuned.halo_waves, tuned.halo_extents, tuned.halo_stages, tuned.halo_loader};
-    return has_halo<Call> && allows_halo && choice.halo.emplace(call.halo(&tile)).clocks() != unfit;
-  }
-  choice.index = index_in(Call::configs, tuned);
-  choice.merge = tuned.merge;
-  ConvPlan plan{};
-  return choice.index < std::size(Call::configs) && call.merges().allow(tuned.merge) &&
-         call.plan(Call::configs[choice.index], tuned.merge, plan);
-}
-
-template <class Conv, class Call>
-ConvChoice choose_conv(const Conv& conv, const Call& call, const Device& device) {
-  // A pinned merge factor asks for implicit GEMM.
-  const bool allows_halo = has_halo<Call> && conv.num_groups_to_merge == 0;
-  ConvChoice choice;
-  const auto accept = [&](const TunedChoice& tuned) {
-    return accept_tuned(call, allows_halo, tuned, choice);
-  };
-  if (ask_tuning(device, [&] { return tuning_key(conv); }, accept)) return choice;
-
-  const auto halo_beats = [&](double implicit_clocks) {
-    if (!choice.halo) return false;
-    // Implicit GEMM's model flatters it, and most where groups are narrow.
-    const double optimism = choice.halo->group_width() < 32 ? 2 : 1.2;
-    return choice.halo->clocks() < optimism * implicit_clocks;
-  };
-  choice.halo.reset();
-  if (allows_halo) {
-    const HaloCall& halo = choice.halo.emplace(call.halo(nullptr));
-    // That model leaves out memory. Testing this bound first also spares most of its cost.
-    if (halo.clocks() != unfit && halo_beats(halo.memory_clocks())) return choice;
-  }
-  MergeChoice merges[std::size(Call::configs)];
-  choice.index = fastest(Call::configs, device, [&](std::size_t index) {
-    merges[index] = call.choose(Call::configs[index]);
-    return merges[index].clocks;
-  });
-  choice.merge = merges[choice.index].merge;
-  if (!halo_beats(merges[choice.index].clocks)) choice.halo.reset();
-  return choice;
-}
-
-/// Chooses the kernel if `pinned` is null.
 template <class Conv>
-Status plan_conv(const Conv& conv, const Config* pinned, ConvPlan& plan) {
+Status checked_call(const Conv& conv, ConvCall& call) {
   Device device{};
   COHORT_DETAIL_TRY(detail::check(conv));
   COHORT_DETAIL_TRY(current_device(device));
-  const auto call = call_of(conv, device);
-  if (pinned != nullptr) return call.plan(*pinned, call.choose(*pinned).merge, plan);
-  const ConvChoice choice = choose_conv(conv, call, device);
-  if (!choice.halo) return call.plan(call.configs[choice.index], choice.merge, plan);
-  plan = choice.halo->plan();
+  call = ConvFormOf<Conv>::call(conv, device);
   return {};
 }
 
-template <Config config, class Conv, class Call, class Epilogue>
-Status run_conv(const Conv& conv, const Call& call, int merge, Workspace workspace, Stream stream,
-                const Epilogue& epilogue) {
-  const Config chosen = config;
-  ConvPlan plan{};
-  COHORT_DETAIL_TRY(call.plan(chosen, merge, plan));
-  COHORT_DETAIL_TRY(check_overlap(conv, workspace, plan.workspace_bytes, epilogue));
-  // What has no kernel has been refused by now.
-  if constexpr (is_enabled(config.target) &&
-                has_kernel<typename Call::Element, Call::image_layout>(config)) {
-    return call.template run<config>(merge, workspace, stream, epilogue);
-  } else {
-    return {};
+/// Calls `action` with the algorithm that the tuning names, or else with the fastest.
+template <class... Algorithms, class Conv, class Action>
+Status with_best(std::type_identity<std::tuple<Algorithms...>> /*list*/, const Conv& conv,
+                 const ConvCall& call, const Action& action) {
+  std::tuple<Algorithms...> all{Algorithms(call)...};
+  const void* chosen = nullptr;
+  const auto adopt = [&](const TunedChoice& tuned) {
+    const auto offer = [&](auto& algorithm) {
+      chosen = &algorithm;
+      return algorithm.supports() && algorithm.adopt(tuned);
+    };
+    return (offer(std::get<Algorithms>(all)) || ...);
+  };
+  if (!ask_tuning(call.device, [&] { return tuning_key(conv); }, adopt)) {
+    double least = unfit;
+    const auto weigh = [&](auto& algorithm) {
+      // Not all estimates count memory, so one below its time is as good as any.
+      if (least < call.memory_clocks() || !algorithm.supports()) return;
+      if (const double clocks = algorithm.estimate(); clocks <= least) {
+        least = clocks;
+        chosen = &algorithm;
+      }
+    };
+    (weigh(std::get<Algorithms>(all)), ...);
   }
+  Status status;
+  const auto act = [&](const auto& algorithm) {
+    if (chosen == &algorithm) status = action(algorithm);
+  };
+  (act(std::get<Algorithms>(all)), ...);
+  return status;
+}
+
+/// Checks the arguments, and calls `action` with the algorithm that is to run them.
+template <class Conv, class Action>
+Status with_algorithm(const Conv& conv, const Action& action) {
+  ConvCall call{};
+  COHORT_DETAIL_TRY(checked_call(conv, call));
+  return with_best(std::type_identity<typename ConvFormOf<Conv>::Algorithms>{}, conv, call, action);
+}
+
+template <class Conv, class Action>
+Status with_pinned(const Conv& conv, Config config, const Action& action) {
+  ConvCall call{};
+  COHORT_DETAIL_TRY(checked_call(conv, call));
+  typename ConvFormOf<Conv>::Tiled algorithm(call);
+  algorithm.pin(config);
+  return action(algorithm);
+}
+
+/// What is left to refuse once the algorithm is known.
+template <class Conv, class Algorithm, class Epilogue>
+Status check_launch(const Conv& conv, const Algorithm& algorithm, Workspace workspace,
+                    const Epilogue& epilogue) {
+  ConvPlan plan{};
+  COHORT_DETAIL_TRY(algorithm.plan(plan));
+  return check_overlap(conv, workspace, plan.workspace_bytes, epilogue);
 }
 
 }  // namespace cohort::detail

@@ -3,10 +3,11 @@
 
 #include <cstdint>
 #include <span>
-#include "cohort/core/gemm_group.hpp"
-#include "cohort/core/position.hpp"
 
+#include "cohort/core/config.hpp"
+#include "cohort/core/gemm_group.hpp"
 #include "cohort/core/operands.hpp"
+#include "cohort/core/position.hpp"
 #include "cohort/core/quant_recipe.hpp"
 #include "cohort/core/scales.hpp"
 #include "cohort/core/unset.hpp"
@@ -141,6 +142,12 @@ struct Gathered {
   /// Device memory, gemm.max_rows of them. Those past the last group's end are not read.
   const std::int32_t* a_rows = nullptr;
   std::int64_t source_rows = detail::unset;
+};
+
+/// A GEMM whose main loop is `Pipeline`: see docs/composing.md. `Gathered` may wrap it.
+template <template <Config, class> class Pipeline, class Gemm>
+struct WithPipeline {
+  Gemm gemm;
 };
 
 /// E = silu(A x gates) * (A x values), for any form but RaggedKGemm. `n` counts E's columns, and B

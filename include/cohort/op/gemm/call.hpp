@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
-#include "cohort/op/gemm/arguments.hpp"
 
 #include "cohort/kernel/gemm/kind.hpp"
+#include "cohort/op/gemm/arguments.hpp"
 
 namespace cohort::detail {
 
@@ -93,6 +93,7 @@ template <Form which, class InType, class OutType, Layout a, Layout b>
 struct BasicForm {
   using In = InType;
   using Out = OutType;
+  using OwnParts = void;
   static constexpr Form form = which;
   static constexpr GemmKind kind{operand_kind<ElementOfA<In>>(a), operand_kind<ElementOfB<In>>(b),
                                  sizeof(Out), Layout::row_major, Operands<In>::scaling};
@@ -178,6 +179,20 @@ struct FormOf<DeviceGemmList<In, Out, a, b>> : BasicForm<Form::device_list, In, 
   }
 };
 
+template <template <Config, class> class MainLoop, GemmForm Gemm>
+struct FormOf<WithPipeline<MainLoop, Gemm>> : FormOf<Gemm> {
+  struct OwnParts {
+    template <Config config, class Problem>
+    using Pipeline = MainLoop<config, Problem>;
+  };
+
+  static GemmCall call(const WithPipeline<MainLoop, Gemm>& outer) {
+    static_assert(!FormOf::kind.gathered && !FormOf::kind.gated,
+                  "WithPipeline takes a GEMM that nothing wraps");
+    return FormOf<Gemm>::call(outer.gemm);
+  }
+};
+
 constexpr GemmKind with(GemmKind kind, bool GemmKind::* feature) {
   kind.*feature = true;
   return kind;
@@ -205,6 +220,7 @@ struct FormOf<Gated<Gemm>> : FormOf<Gemm> {
   static GemmCall call(const Gated<Gemm>& outer) {
     static_assert(FormOf::form != Form::ragged_k && !FormOf<Gemm>::kind.gated,
                   "Gated takes a GEMM that is neither gated nor ragged in K");
+    static_assert(std::is_void_v<typename FormOf::OwnParts>, "Gated takes no WithPipeline");
     GemmCall call = FormOf<Gemm>::call(outer.gemm);
     call.kind.gated = true;
     return call;

@@ -6,7 +6,9 @@
 #include <type_traits>
 
 #include "cohort/core/half.hpp"
+#include "cohort/kernel/gemm/parts.hpp"
 #include "cohort/kernel/gemm/problem.hpp"
+#include "cohort/kernel/gemm/split_k_reduce.hpp"
 #include "cohort/kernel/gemm/write_records.hpp"
 #include "cohort/op/common/launch_tiled.hpp"
 #include "cohort/op/gemm/plan.hpp"
@@ -115,7 +117,7 @@ Status write_records(const GemmCall& call, const RecordPlaces& places, const Pas
   } else {
     // Large parameters take long to launch.
     constexpr int few = 36;
-    constexpr int many = COHORT_NVIDIA ? 320 : few;
+    constexpr int many = parameter_capacity > 4096 ? 320 : few;
     std::int64_t sums = 0;
     if (groups <= few) return write_host_records<few>(call, places, 0, groups, sums, stream);
     for (int first = 0; first < groups; first += min(many, groups - first)) {
@@ -124,6 +126,21 @@ Status write_records(const GemmCall& call, const RecordPlaces& places, const Pas
     }
     return {};
   }
+}
+
+/// No tile has more than `most_rows` rows.
+template <class Problem>
+Status launch_split_k_reduce(const typename Problem::Params& problem, TileShape shape,
+                             int most_rows, TileGrid grid, float* partials, const Device& device,
+                             Stream stream) {
+  using Kernel = SplitKReduce<Problem>;
+  const auto tiles = static_cast<int>(grid.tiles);
+  // Few enough blocks that stepping past the last tile stays within an int.
+  const int most_tiles = min(max(tiles / grid.least_share, device.compute_units), 1 << 12);
+  const int parts =
+      ceil_div(min(shape.m, most_rows) * shape.n, Kernel::threads * Kernel::vector_width);
+  return launch<Kernel>({problem, {partials, FastDivisor(grid.split_k)}, shape, tiles, parts},
+                        min(tiles, most_tiles) * parts, stream);
 }
 
 constexpr Major major_of(const Config& config, bool along_k) {
@@ -157,8 +174,11 @@ Status launch_gemm(const GemmCall& call, const GemmLaunch& plan, const Device& d
   constexpr GemmKind kind = Traits::kind;
   using Views = GemmViews<major_of(config, kind.a_along_k()), major_of(config, kind.b_along_k()),
                           kind.gathered, kind.b.layout == Layout::preshuffled, kind.gated>;
+  using Own = typename Traits::OwnParts;
+  using Parts = std::conditional_t<std::is_void_v<Own>, GemmParts, GemmPartsWith<Own>>;
   using Problem = GemmProblem<typename Traits::In, Out, Epilogue, Views>;
-  COHORT_DETAIL_TRY(launch_tiles<config, Problem>(params, plan.grid, partials, device, stream));
+  COHORT_DETAIL_TRY(
+      launch_tiles<config, Problem, Parts>(params, plan.grid, partials, device, stream));
   if constexpr (!kind.gated) {
     // Adding reads no operand, so all their types share one kernel.
     using Totals = GemmProblem<f16, Out, Epilogue, GemmViews<Major::any, Major::any>>;

@@ -6,15 +6,12 @@
 #include "cohort/kernel/quant/dequantize.hpp"
 #include "cohort/kernel/quant/groups.hpp"
 #include "cohort/kernel/quant/regions.hpp"
+#include "cohort/kernel/vendor.hpp"
 #include "cohort/op/common/with_target.hpp"
 #include "cohort/op/quant/plan.hpp"
 #include "cohort/op/quant/problem.hpp"
 #include "cohort/runtime/device.hpp"
 #include "cohort/runtime/launch.hpp"
-
-#if !COHORT_NVIDIA
-#include "cohort/kernel/quant/staged.hpp"
-#endif
 
 namespace cohort {
 namespace detail {
@@ -23,13 +20,11 @@ template <Target target, class Codec, class In>
 Status launch_groups(const QuantizeParams<In>& params, const QuantPlan& plan, Stream stream) {
   using enum QuantKernel;
   constexpr GroupConfig config = plain_config(target, Codec::format);
-#if !COHORT_NVIDIA
   if constexpr (target == Target::gfx1250 && sizeof(In) == 2) {
     if (plan.kernel == staged) {
       return launch<QuantizeStaged<In, Codec, config>>(params, plan.blocks, stream);
     }
   }
-#endif
   using Plain = QuantizeGroups<In, Codec, target, config>;
   using General = QuantizeGroups<In, AnyCodec, target, general_config(target)>;
   const int threads = plan.grid.threads;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "cohort/pipeline/amd/ring.hpp"
-#include "cohort/pipeline/scheduler/persistent.hpp"
 
 namespace cohort::detail {
 
@@ -10,11 +9,10 @@ namespace cohort::detail {
 /// Each wait then leaves later loads in flight.
 template <Config config, class Problem>
 class LockstepPipeline {
-  using Blocks = Stage<config, Problem>;
+  using Blocks = NativeStage<config, Problem>;
   using LoaderA = typename Blocks::LoaderA;
   using LoaderB = typename Blocks::LoaderB;
-  using Scheduler = PersistentScheduler<config, Problem>;
-  using Accumulators = typename Blocks::Accumulators;
+  using Mma = typename Blocks::Mma;
 
   /// Two stages of copies would both have to land before each barrier, so A gets a third if it
   /// fits.
@@ -31,33 +29,33 @@ class LockstepPipeline {
   static constexpr int threads = mma_threads(config);
   static constexpr int shared_bytes = RingB::end;
 
-  /// `destination(items)` says where an item's sums go, and `store(that, sums, wave)` writes them.
-  template <class Destination, class Store>
-  COHORT_DEVICE static void run(Scheduler work, const Destination& destination,
-                                const Store& store) {
+  template <class Scheduler, class Epilogue>
+  COHORT_DEVICE static void run(const typename Problem::Params& /*params*/, Scheduler work,
+                                const Epilogue& epilogue) {
     if (!work.advance()) return;
     LockstepPipeline pipeline;
-    Accumulators acc;
+    Mma mma(wave_index());
     pipeline.start(work);
     for (bool more = true; more;) {
-      acc.begin(work);
+      mma.begin(work);
       if constexpr (RingA::is_copied) pipeline.b_.await_first();
       int step = 0;
       COHORT_NO_UNROLL
-      for (; step + RingA::ahead < work.steps(); ++step) pipeline.turn<false>(work, step, acc);
+      for (; step + RingA::ahead < work.steps(); ++step) pipeline.turn<false>(work, step, mma);
       COHORT_NO_UNROLL
-      for (; step < work.steps(); ++step) pipeline.turn<true>(work, step, acc);
-      acc.end(work);
+      for (; step < work.steps(); ++step) pipeline.turn<true>(work, step, mma);
+      mma.end(work);
       // The next item loads while this one is stored.
-      const auto finished = destination(work);
+      const auto finished = epilogue.destination(work);
       more = work.advance();
       if (more) pipeline.start(work);
-      acc.prepare_store();
-      store(finished, acc, wave_index());
+      mma.prepare_store();
+      epilogue.store(finished, mma, wave_index());
     }
   }
 
  private:
+  template <class Scheduler>
   COHORT_DEVICE void start(const Scheduler& work) {
     if (work.steps() == 0) return;
     a_.begin(work.problem().a());
@@ -70,8 +68,8 @@ class LockstepPipeline {
   }
 
   /// Multiplies one step. At an item's end, all of A has been issued.
-  template <bool is_ending>
-  COHORT_DEVICE void turn(const Scheduler& work, int step, Accumulators& acc) {
+  template <bool is_ending, class Scheduler>
+  COHORT_DEVICE void turn(const Scheduler& work, int step, Mma& mma) {
     const auto issue_a = [&] {
       if constexpr (!is_ending) a_.issue(work.step(step + RingA::ahead));
     };
@@ -82,14 +80,14 @@ class LockstepPipeline {
     if constexpr (RingA::is_copied) {
       LoaderA::template await<is_ending ? 0 : RingA::later_copies + RingB::later_copies>();
     }
-    acc.prepare_step();
+    mma.prepare_step();
     if constexpr (config.stages == 1) block_barrier();
     if constexpr (!RingB::is_copied) refill(b_, issue_b);
     if constexpr (!RingA::is_copied) refill(a_, issue_a);
     block_barrier();
     if constexpr (RingB::is_copied) issue_b();
     if constexpr (RingA::is_copied) issue_a();
-    acc.step(a_.take(), b_.take());
+    mma.step(a_.take(), b_.take());
   }
 
   /// Registers are loaded again as soon as they are free, while the other side's are in flight.

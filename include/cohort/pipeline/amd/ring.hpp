@@ -45,7 +45,7 @@ class Ring {
   COHORT_DEVICE Loaded<Side> take() {
     const int slot = read_slot_;
     read_slot_ = next(slot);
-    return {loader_, offset(slot)};
+    return {&loader_, offset(slot)};
   }
 
  private:

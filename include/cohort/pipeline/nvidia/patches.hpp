@@ -3,18 +3,18 @@
 #pragma once
 
 #include "cohort/core/halo_limits.hpp"
+#include "cohort/tile/load/nvidia/tma_patch.hpp"
 #include "cohort/tile/view/halo.hpp"
 
 namespace cohort::detail {
 
 /// With `loads_result`, a stage holds both patches. Otherwise the result's follow the last stage.
-template <bool loads_result>
+template <Target target, HaloSlots slots, bool loads_result>
 class PatchPipeline {
  public:
   /// The block starts at `first_tile`, and is one of `stride` that share the slab.
   COHORT_DEVICE PatchPipeline(const HaloConv& conv, const HaloMaps& maps,
-                              const ChannelBlock<Target::sm_90>& channel_block, int first_tile,
-                              int stride)
+                              const ChannelBlock<target>& channel_block, int first_tile, int stride)
       : conv_(conv),
         source_(conv.source, maps.source, channel_block.source_byte, channel_block.threads),
         result_(conv.result, maps.result, channel_block.result_byte, channel_block.threads),

@@ -1,15 +1,10 @@
 #pragma once
 
 #include "cohort/pipeline/nvidia/work_queue.hpp"
-#include "cohort/pipeline/scheduler/persistent.hpp"
+#include "cohort/tile/load/nvidia/tma_im2col.hpp"
 #include "cohort/tile/stage.hpp"
 
 namespace cohort::detail {
-
-/// A Problem that gathers an operand may find at run time that TMA can do it. Then
-/// a_boxes<rows>() and b_boxes<rows>() give what takes the place of its loaders.
-template <class Problem>
-concept MayBeMapped = requires(typename Problem::Params params) { Problem::is_mapped(params); };
 
 /// sm_90's pipeline: one warpgroup loads and the others multiply. They meet only at each slot's two
 /// barriers, so the loads run on into the next item while this one is stored.
@@ -17,18 +12,18 @@ concept MayBeMapped = requires(typename Problem::Params params) { Problem::is_ma
 /// Twins go through their slots together, and take turns to load the operand that they share.
 template <Config config, class Problem>
 class WarpSpecializedPipeline {
-  using Blocks = Stage<config, Problem>;
+  using Blocks = NativeStage<config, Problem>;
   using LoaderA = typename Blocks::LoaderA;
   using LoaderB = typename Blocks::LoaderB;
-  using Accumulators = typename Blocks::Accumulators;
-  using Scheduler = PersistentScheduler<config, Problem>;
+  using Mma = typename Blocks::Mma;
+  using Traits = TraitsOf<Problem>;
   using Params = typename Problem::Params;
 
   template <class Side>
   static constexpr int tma_bytes_of = Side::arrival == Arrival::bytes ? Side::Tile::bytes : 0;
-  static constexpr int box_bytes = tma_bytes_of<LoaderA> + tma_bytes_of<LoaderB>;
-  static constexpr bool only_tma = box_bytes == Blocks::bytes;
-  static constexpr bool may_be_mapped = config.loader == Loader::box && MayBeMapped<Problem>;
+  static constexpr int tma_bytes = tma_bytes_of<LoaderA> + tma_bytes_of<LoaderB>;
+  static constexpr bool only_tma = tma_bytes == Blocks::bytes;
+  static constexpr bool has_tma_views = config.loader == Loader::box && Traits::has_tma_views;
   template <Arrival arrival>
   static constexpr int arrives_by =
       LoaderA::arrival == arrival || LoaderB::arrival == arrival ? 1 : 0;
@@ -38,11 +33,11 @@ class WarpSpecializedPipeline {
 
   static constexpr int barriers_end = Blocks::ring_bytes + (2 * config.stages * Mbarrier::bytes);
   /// Lean 8-bit kernels have no registers for it, and two blocks on a unit no shared memory.
-  static constexpr bool has_scheduler_warp =
-      only_tma && IsPublished<Problem> && config.blocks_per_unit == 1 &&
-      (Accumulators::is_asynchronous || !has_few_registers(config));
-  using Queue = std::conditional_t<has_scheduler_warp, WorkQueue<Scheduler, barriers_end>,
-                                   NoWorkQueue<Scheduler>>;
+  static constexpr bool has_scheduler_warp = only_tma && Traits::published_bytes != 0 &&
+                                             config.blocks_per_unit == 1 &&
+                                             (Mma::is_asynchronous || !has_few_registers(config));
+  using Queue =
+      std::conditional_t<has_scheduler_warp, WorkQueue<Problem, barriers_end>, NoWorkQueue>;
 
  public:
   static constexpr int threads = producer_threads + mma_threads(config);
@@ -59,17 +54,20 @@ class WarpSpecializedPipeline {
       fence_async_proxy();
     }
     Queue::prepare(2 + consumer_waves);
-    if constexpr (may_be_mapped) Problem::prefetch_maps(params);
+    if constexpr (has_tma_views) {
+      // The first warp has the barriers to set up.
+      const int index = thread_index() - wave_lanes();
+      const TensorMap* map = index < 0 ? nullptr : Problem::tensor_map(params, index);
+      if (map != nullptr) prefetch_tensor_map(map);
+    }
     if (cluster_blocks() > 1) cluster_barrier();
     block_barrier();
   }
 
-  /// `destination(items)` says where an item's sums go, and `store(that, sums, wave)` writes them.
-  template <class Destination, class Store>
-  COHORT_DEVICE static void run(const Params& params, Scheduler work,
-                                const Destination& destination, const Store& store) {
+  template <class Scheduler, class Epilogue>
+  COHORT_DEVICE static void run(const Params& params, Scheduler work, const Epilogue& epilogue) {
     constexpr bool shifts_registers = has_few_registers(config);
-    constexpr int tma_registers = Accumulators::is_asynchronous ? 56 : 40;
+    constexpr int tma_registers = Mma::is_asynchronous ? 56 : 40;
     constexpr int producer_registers = only_tma ? tma_registers : 104;
     const int wave = wave_index();
     if (wave < producer_waves) {
@@ -84,7 +82,7 @@ class WarpSpecializedPipeline {
       }
     } else {
       if constexpr (shifts_registers) claim_registers<((3 * 168) - producer_registers) / 2>();
-      multiply(params, work, wave - producer_waves, destination, store);
+      consume(params, work, wave - producer_waves, epilogue);
     }
   }
 
@@ -103,19 +101,19 @@ class WarpSpecializedPipeline {
   };
 
   COHORT_DEVICE static bool uses_tma([[maybe_unused]] const Params& params) {
-    if constexpr (may_be_mapped) {
-      return Problem::is_mapped(params);
+    if constexpr (has_tma_views) {
+      return Problem::uses_tma(params);
     } else {
       return only_tma;
     }
   }
 
   template <bool is_a>
-  COHORT_DEVICE static auto boxes_of(const Problem& problem) {
-    if constexpr (may_be_mapped && is_a) {
-      return problem.template a_boxes<config.tile_m>();
-    } else if constexpr (may_be_mapped) {
-      return problem.template b_boxes<config.tile_n>();
+  COHORT_DEVICE static auto tma_loader(const Problem& problem) {
+    if constexpr (has_tma_views && is_a) {
+      return TmaLoader<decltype(problem.a_for_tma()), config.tile_m>::of(problem.a_for_tma());
+    } else if constexpr (has_tma_views) {
+      return TmaLoader<decltype(problem.b_for_tma()), config.tile_n>::of(problem.b_for_tma());
     } else if constexpr (is_a) {
       return LoaderA::of(problem.a());
     } else {
@@ -123,9 +121,9 @@ class WarpSpecializedPipeline {
     }
   }
 
-  template <bool is_a>
+  template <bool is_a, class Scheduler>
   COHORT_DEVICE static void produce_by_tma([[maybe_unused]] Scheduler& work) {
-    if constexpr (only_tma || may_be_mapped) {
+    if constexpr (only_tma || has_tma_views) {
       Slot slot;
       for (Queue queue; queue.take(work);) {
         if (work.steps() != 0 && is_elected()) load_item<is_a>(work, slot);
@@ -138,22 +136,20 @@ class WarpSpecializedPipeline {
     }
   }
 
-  template <bool is_a>
+  template <bool is_a, class Scheduler>
   COHORT_DEVICE static void load_item(const Scheduler& work, Slot& slot) {
-    const auto boxes = boxes_of<is_a>(work.problem());
+    const auto loader = tma_loader<is_a>(work.problem());
     bool shares_a = false;
-    if constexpr (requires { work.problem().cluster_shares_a(); }) {
-      shares_a = work.problem().cluster_shares_a();
-    }
+    if constexpr (Traits::may_share_a) shares_a = work.problem().cluster_shares_a();
     const bool is_shared = cluster_blocks() > 1 && shares_a == is_a;
     COHORT_NO_UNROLL
     for (int step = 0; step < work.steps(); ++step, slot.advance()) {
       slot.empty().wait(slot.parity ^ 1);
       slot.full().arrive_expecting(is_a ? LoaderA::Tile::bytes : LoaderB::Tile::bytes);
       if (is_shared && ((step ^ block_index()) & 1) != 0) continue;
-      boxes.issue(work.step(step) * (is_a ? Blocks::a_step : Blocks::b_step),
-                  is_a ? Blocks::a_offset(slot.index) : Blocks::b_offset(slot.index),
-                  {slot.full(), is_shared});
+      loader.issue(work.step(step) * (is_a ? Blocks::a_step : Blocks::b_step),
+                   is_a ? Blocks::a_offset(slot.index) : Blocks::b_offset(slot.index),
+                   {slot.full(), is_shared});
     }
   }
 
@@ -171,6 +167,7 @@ class WarpSpecializedPipeline {
     if constexpr (Side::arrival == Arrival::registers) side.commit(offset);
   }
 
+  template <class Scheduler>
   COHORT_DEVICE static void produce_by_threads(Scheduler& work) {
     LoaderA a(thread_index());
     LoaderB b(thread_index());
@@ -182,7 +179,7 @@ class WarpSpecializedPipeline {
       COHORT_NO_UNROLL
       for (int step = 0; step < work.steps(); ++step, slot.advance()) {
         slot.empty().wait(slot.parity ^ 1);
-        if (box_bytes != 0 && thread_index() == 0) slot.full().arrive_expecting(box_bytes);
+        if (tma_bytes != 0 && thread_index() == 0) slot.full().arrive_expecting(tma_bytes);
         issue(b, work.step(step) * Blocks::b_step, Blocks::b_offset(slot.index), slot);
         issue(a, work.step(step) * Blocks::a_step, Blocks::a_offset(slot.index), slot);
         if constexpr (arrives_by<Arrival::copies>) slot.full().arrive_after_copies();
@@ -198,7 +195,7 @@ class WarpSpecializedPipeline {
   }
 
   COHORT_DEVICE static void release(Slot slot) {
-    if constexpr (only_tma || may_be_mapped) {
+    if constexpr (only_tma || has_tma_views) {
       if (lane_index() < cluster_blocks()) slot.empty().arrive_in(lane_index());
     } else {
       if (lane_index() == 0) slot.empty().arrive();
@@ -216,7 +213,7 @@ class WarpSpecializedPipeline {
       // The loading threads cannot fence copies that land after they have moved on.
       if (arrives_by<Arrival::copies> != 0 && !uses_tma(params)) fence_async_proxy();
       take(Blocks::a_offset(slot.index), Blocks::b_offset(slot.index));
-      if constexpr (!Accumulators::is_asynchronous) {
+      if constexpr (!Mma::is_asynchronous) {
         wave_barrier();
         release(slot);
       } else if (step != 0) {
@@ -227,30 +224,29 @@ class WarpSpecializedPipeline {
     return previous;
   }
 
-  COHORT_DEVICE static Slot multiply_item(const Params& params, int steps, Slot& slot,
-                                          Accumulators& acc) {
-    if constexpr (may_be_mapped && requires { Problem::has_transposed_b(params); }) {
+  COHORT_DEVICE static Slot multiply_item(const Params& params, int steps, Slot& slot, Mma& mma) {
+    if constexpr (has_tma_views && Traits::may_transpose_b) {
       if (Problem::has_transposed_b(params)) {
         return take_steps(params, steps, slot,
-                          [&](int a, int b) { acc.template step<Major::mn>(a, b); });
+                          [&](int a, int b) { mma.template step<Major::mn>(a, b); });
       }
     }
-    return take_steps(params, steps, slot, [&](int a, int b) { acc.step(a, b); });
+    return take_steps(params, steps, slot, [&](int a, int b) { mma.step(a, b); });
   }
 
-  template <class Destination, class Store>
-  COHORT_DEVICE static void multiply(const Params& params, Scheduler& work, int wave,
-                                     const Destination& destination, const Store& store) {
-    Accumulators acc(wave);
+  template <class Scheduler, class Epilogue>
+  COHORT_DEVICE static void consume(const Params& params, Scheduler& work, int wave,
+                                    const Epilogue& epilogue) {
+    Mma mma(wave);
     Slot slot;
     for (Queue queue; queue.take(work);) {
       // A warpgroup below the last row works too: blocks that get out of step share less in the L2.
-      acc.begin(work);
-      const Slot last = multiply_item(params, work.steps(), slot, acc);
-      const auto finished = destination(work);
-      acc.end(work);
-      if (Accumulators::is_asynchronous && work.steps() != 0) release(last);
-      store(finished, acc, wave);
+      mma.begin(work);
+      const Slot last = multiply_item(params, work.steps(), slot, mma);
+      const auto finished = epilogue.destination(work);
+      mma.end(work);
+      if (Mma::is_asynchronous && work.steps() != 0) release(last);
+      epilogue.store(finished, mma, wave);
     }
   }
 };

@@ -1,20 +1,14 @@
 #pragma once
 
-#include "cohort/arch/nvidia/copy.hpp"
-#include "cohort/pipeline/scheduler/persistent.hpp"
+#include "cohort/arch/device.hpp"
 
 namespace cohort::detail {
 
-/// A Problem whose find() is slow. A whole wave can publish(offset) what it found, in
-/// `published_bytes` of shared memory, and others adopt(offset) that in place of find().
-template <class Problem>
-concept IsPublished = requires { Problem::published_bytes; };
-
-/// On sm_90, a spare wave scouts a block's items and hands them to the waves that work on them.
-template <class Scheduler, int offset>
+/// A spare producer warp finds a block's items, and hands them to the warps that work on them.
+template <class Problem, int offset>
 class WorkQueue {
   static constexpr int length = 4;
-  static constexpr int entry_bytes = (2 * Mbarrier::bytes) + Scheduler::published_bytes();
+  static constexpr int entry_bytes = (2 * Mbarrier::bytes) + chunk_bytes + Problem::published_bytes;
 
  public:
   static constexpr int bytes = length * entry_bytes;
@@ -25,6 +19,7 @@ class WorkQueue {
     empty(thread_index()).initialize(reading_waves);
   }
 
+  template <class Scheduler>
   COHORT_DEVICE static void produce(Scheduler& work) {
     bool found = true;
     COHORT_NO_UNROLL
@@ -32,6 +27,13 @@ class WorkQueue {
       found = work.advance();
       empty(turn).wait(parity(turn) ^ 1);
       work.publish(entry(turn), found);
+      if (found && lane_index() * chunk_bytes < Problem::record_bytes) {
+        const auto* record = reinterpret_cast<const Chunk*>(work.problem().record());
+        const int place =
+            entry(turn) + chunk_bytes + Problem::published_bytes - Problem::record_bytes;
+        if (record != nullptr)
+          cp_async(place + (lane_index() * chunk_bytes), record + lane_index(), true);
+      }
       full(turn).arrive_after_copies();
       if (lane_index() == 0) full(turn).arrive();
     }
@@ -39,6 +41,7 @@ class WorkQueue {
   }
 
   /// As Items::advance.
+  template <class Scheduler>
   COHORT_DEVICE bool take(Scheduler& work) {
     wave_barrier();
     if (turn_ >= 0 && lane_index() == 0) empty(turn_).arrive();
@@ -60,13 +63,18 @@ class WorkQueue {
 };
 
 /// Takes its place where each wave finds the items itself.
-template <class Scheduler>
 struct NoWorkQueue {
   static constexpr int bytes = 0;
 
   COHORT_DEVICE static void prepare(int /*reading_waves*/) {}
+
+  template <class Scheduler>
   COHORT_DEVICE static void produce(Scheduler& /*work*/) {}
-  COHORT_DEVICE bool take(Scheduler& work) { return work.advance(); }
+
+  template <class Scheduler>
+  COHORT_DEVICE bool take(Scheduler& work) {
+    return work.advance();
+  }
 };
 
 }  // namespace cohort::detail

@@ -1,10 +1,13 @@
 // Orders of work that keep what neighbouring blocks read in one L2.
 #pragma once
 
+#include <cstdint>
+
 #include "cohort/core/math.hpp"
 #include "cohort/tile/view/matrix.hpp"
 
-namespace cohort::detail {
+namespace cohort {
+namespace detail {
 
 /// Blocks go to the dies in turn. This renumbers them so that each die gets a consecutive range.
 COHORT_HOST_DEVICE constexpr int remap_by_xcd(int block, int blocks, int xcds) {
@@ -39,4 +42,33 @@ COHORT_HOST_DEVICE constexpr TileCorner banded_corner(int tile, int m, int n, Ti
           step == (index % 2 == 0 ? height - 1 : 0)};
 }
 
-}  // namespace cohort::detail
+}  // namespace detail
+
+/// Numbers the tiles of an m x n result so that those in flight share their operands in the L2.
+class TileOrder {
+ public:
+  struct Corner {
+    int row;
+    int column;
+  };
+
+  COHORT_HOST_DEVICE constexpr TileOrder(int m, int n, TileShape shape)
+      : m_(m), n_(n), shape_(shape) {}
+
+  [[nodiscard]] COHORT_HOST_DEVICE constexpr std::int64_t count() const {
+    return std::int64_t{detail::ceil_div(m_, shape_.m)} * detail::ceil_div(n_, shape_.n);
+  }
+
+  /// For a tile below count().
+  [[nodiscard]] COHORT_HOST_DEVICE constexpr Corner corner(int tile) const {
+    const detail::TileCorner found = detail::banded_corner(tile, m_, n_, shape_);
+    return {found.row, found.column};
+  }
+
+ private:
+  int m_;
+  int n_;
+  TileShape shape_;
+};
+
+}  // namespace cohort

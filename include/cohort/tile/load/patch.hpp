@@ -3,15 +3,11 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <type_traits>
 
 #include "cohort/arch/device.hpp"
 #include "cohort/core/fast_divisor.hpp"
+#include "cohort/core/tensor_map.hpp"
 #include "cohort/core/vector.hpp"
-
-#if COHORT_NVIDIA
-#include "cohort/arch/nvidia/copy.hpp"
-#endif
 
 namespace cohort::detail {
 
@@ -74,6 +70,19 @@ struct Patch {
     }
     return inside;
   }
+};
+
+/// A map's axes are a pixel's 8-byte words, width, height, depth, and the distance from the
+/// tensor's start in chunks, which stands for both the image and the slab. The chunk that pads a
+/// pixel in shared memory lies past the end of the first axis, so it is neither read nor written.
+struct PatchMaps {
+  static constexpr int word_bytes = 8;
+
+  TensorMap inner;  ///< Its first axis is a slab.
+  TensorMap last;   ///< For slabs that reach the end of the pixel, which is its first axis.
+  int channel_block_bytes;
+  int images;
+  int box_bytes;
 };
 
 /// The top of a thread's first run, on its way through registers. AMD has no copy into shared
@@ -227,36 +236,31 @@ class PatchMover {
   template <class Piece>
   COHORT_DEVICE static void load_column(const Patch& patch, Column from) {
     const auto row_stride = static_cast<unsigned>(patch.strides[2]);
-#if COHORT_NVIDIA
-    COHORT_NO_UNROLL
-    for (int top = 0; top < from.rows; top += 3) {
-      COHORT_UNROLL
-      for (int y = top; y < top + 3;
-           ++y, from.address += row_stride, from.shared += patch.pitches[2]) {
-        if (y > top && y >= from.rows) continue;
-        const auto* source = reinterpret_cast<const void*>(from.address);
-        if constexpr (std::is_same_v<Piece, Chunk>) {
-          cp_async_16(from.shared, source, from.has(y));
-        } else {
-          cp_async_8(from.shared, source, from.has(y));
+    if constexpr (has_tma) {
+      COHORT_NO_UNROLL
+      for (int top = 0; top < from.rows; top += 3) {
+        COHORT_UNROLL
+        for (int y = top; y < top + 3;
+             ++y, from.address += row_stride, from.shared += patch.pitches[2]) {
+          if (y > top && y >= from.rows) continue;
+          cp_async(from.shared, reinterpret_cast<const Piece*>(from.address), from.has(y));
+        }
+      }
+    } else {
+      COHORT_NO_UNROLL
+      for (int top = 0; top < from.rows; top += patch_batch) {
+        Piece pieces[patch_batch]{};
+        COHORT_UNROLL
+        for (int y = 0; y < patch_batch; ++y, from.address += row_stride) {
+          if (top + y >= from.rows || !from.has(top + y)) continue;
+          pieces[y] = global_load(reinterpret_cast<const Piece*>(from.address));
+        }
+        COHORT_UNROLL
+        for (int y = 0; y < patch_batch; ++y, from.shared += patch.pitches[2]) {
+          if (top + y < from.rows) shared_store(from.shared, pieces[y]);
         }
       }
     }
-#else
-    COHORT_NO_UNROLL
-    for (int top = 0; top < from.rows; top += patch_batch) {
-      Piece pieces[patch_batch]{};
-      COHORT_UNROLL
-      for (int y = 0; y < patch_batch; ++y, from.address += row_stride) {
-        if (top + y >= from.rows || !from.has(top + y)) continue;
-        pieces[y] = global_load(reinterpret_cast<const Piece*>(from.address));
-      }
-      COHORT_UNROLL
-      for (int y = 0; y < patch_batch; ++y, from.shared += patch.pitches[2]) {
-        if (top + y < from.rows) shared_store(from.shared, pieces[y]);
-      }
-    }
-#endif
   }
 
   template <class Piece>

@@ -25,7 +25,6 @@ struct GatheredView : MatrixView<T, major> {
 /// Bands of 16 rows, in which the rows' chunks are interleaved. `data` is at the start of a band.
 template <class T, Major major>
 struct PreshuffledView : MatrixView<T, major> {
-  static constexpr bool is_preshuffled = true;
   static constexpr int band_rows = 16;
   static constexpr int vector_width = chunk_elements<T>;
 
@@ -43,6 +42,11 @@ struct PreshuffledView : MatrixView<T, major> {
   COHORT_DEVICE static bool rows_adjacent() { return true; }
 };
 
+template <class T, Major major>
+struct ViewTraits<PreshuffledView<T, major>> : ViewTraits<void> {
+  static constexpr bool is_preshuffled = true;
+};
+
 /// Rows in each half of a gated tile.
 inline constexpr int pair_rows = 128;
 
@@ -58,6 +62,8 @@ struct PairedView : View {
 };
 
 template <class View>
-concept IsPaired = requires(View view) { view.distance; };
+struct ViewTraits<PairedView<View>> : ViewTraits<View> {
+  static constexpr bool is_paired = true;
+};
 
 }  // namespace cohort::detail

@@ -8,17 +8,10 @@
 #pragma once
 
 #include <cstdint>
-#include <type_traits>
 
+#include "cohort/arch/wave_atom.hpp"
 #include "cohort/core/target.hpp"
 #include "cohort/tile/load/patch.hpp"
-
-#if COHORT_NVIDIA
-#include "cohort/arch/nvidia/wave_atom.hpp"
-#include "cohort/tile/load/nvidia/tma_patch.hpp"
-#else
-#include "cohort/arch/amd/wave_atom.hpp"
-#endif
 
 namespace cohort::detail {
 
@@ -53,13 +46,6 @@ COHORT_HOST_DEVICE constexpr int halo_threads(Target target, HaloSlots slots,
   return atoms <= 18 ? 512 : 384;
 }
 
-/// On AMD, how many rows of the next patch a thread has registers for.
-COHORT_HOST_DEVICE constexpr int early_rows(HaloSlots slots) {
-  const int atoms = slots.steps * slots.taps;
-  if (atoms > 18) return row_tile_height;
-  return (2 * row_tile_height) + (atoms < 18 ? 2 : 0);
-}
-
 /// An atom's depth of (tap, chunk) pairs, each with the taps that follow it down the strip.
 struct HaloStep {
   /// Four 16-bit fields each. Places count chunks in the source patch, from the wave's window.
@@ -84,7 +70,7 @@ struct HaloPhase {
 
 /// Steps that follow each other with the same taps, in one phase and one filling of the slots.
 /// AMD needs the alignment for a scalar load.
-struct alignas(COHORT_NVIDIA ? 1 : 4) StepSequence {
+struct alignas(has_scalar_registers ? 4 : 1) StepSequence {
   std::uint8_t slots;  ///< A bit for each.
   std::uint8_t taps;
   std::uint8_t first_step;  ///< That of slot 0.
@@ -99,9 +85,9 @@ struct RowTilePlaces {
 
   /// The top of the strip of an atom's row.
   COHORT_DEVICE int top(int first_pixel_group, int row) const {
-#if COHORT_NVIDIA
-    const int pixel_group = pixel_groups[first_pixel_group + (row >> 3)];
-#else
+    if constexpr (!has_scalar_registers) {
+      return pixel_groups[first_pixel_group + (row >> 3)] + ((row & 7) * pixel_pitch);
+    }
     // A lane's own index would make this a vector load, which waits behind the next patch.
     int pixel_group = uniform(pixel_groups[first_pixel_group]);
     COHORT_UNROLL
@@ -109,7 +95,6 @@ struct RowTilePlaces {
       const int other = uniform(pixel_groups[(first_pixel_group + i) & (most_pixel_groups - 1)]);
       pixel_group = row >> 3 == i ? other : pixel_group;
     }
-#endif
     return pixel_group + ((row & 7) * pixel_pitch);
   }
 };
@@ -118,9 +103,9 @@ struct HaloConv {
   Patch source;
   Patch result;  ///< For backward-weight, the small image, which is read.
   FastDivisor tiles[patch_axes - 1];
-  FastDivisor
-      pixel_groups[patch_axes - 1];  ///< Of a tile: planes, strips, and octets side by side.
-  int result_steps[patch_axes];      ///< Pixels from one position to the next.
+  /// Of a tile: planes, row tiles, and pixel groups side by side.
+  FastDivisor pixel_groups[patch_axes - 1];
+  int result_steps[patch_axes];  ///< Pixels from one position to the next.
   RowTilePlaces source_places;
   RowTilePlaces result_places;
   FastDivisor channel_blocks;
@@ -155,10 +140,8 @@ struct HaloConv {
 };
 
 struct HaloMaps {
-#if COHORT_NVIDIA
-  PatchMaps source;
-  PatchMaps result;
-#endif
+  TmaOnly<PatchMaps> source;
+  TmaOnly<PatchMaps> result;
   int* tickets;  ///< On sm_90, the tiles of each slab that have been claimed.
 };
 
@@ -186,29 +169,5 @@ struct ChannelBlock {
     return first_channel * 2 < conv.result.pixel_bytes;
   }
 };
-
-/// Calls `action` with a count from 1 to `most` as a type, so that each has straight code.
-template <int most, class Action>
-COHORT_DEVICE void with_count(int count, const Action& action) {
-  if constexpr (most > 1) {
-    if (count < most) return with_count<most - 1>(count, action);
-  }
-  action(std::integral_constant<int, most>{});
-}
-
-/// Walks down a step's strips, and calls visit(tap, row, loaded) for each of its taps and rows, in
-/// an order in which neighbouring products are independent.
-template <int taps, class Load, class Visit>
-COHORT_DEVICE void slide(const Load& load, const Visit& visit) {
-  COHORT_UNROLL
-  for (int source_row = 0; source_row < row_tile_height + taps - 1; ++source_row) {
-    const auto loaded = load(source_row);
-    COHORT_UNROLL
-    for (int tap = 0; tap < taps; ++tap) {
-      const int row = source_row - tap;
-      if (row >= 0 && row < row_tile_height) visit(tap, row, loaded);
-    }
-  }
-}
 
 }  // namespace cohort::detail

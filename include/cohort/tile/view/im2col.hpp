@@ -159,4 +159,35 @@ struct PixelDepths : Im2col<T, is_fused> {
   COHORT_DEVICE bool rows_adjacent() const { return !this->image->has_adjacent_pixels(); }
 };
 
+// The same operands with a tensor map, for TMA's im2col mode.
+
+template <class T>
+struct MappedPixels : Im2col<T, true> {
+  const TensorMap* map;
+  int first_channel;  ///< Of the set, in the map.
+};
+
+template <class T>
+struct MappedPixelRows : MappedPixels<T> {
+  int first_row;
+};
+
+template <class T>
+struct MappedPixelDepths : MappedPixels<T> {
+  int first_row;
+  int rows;
+};
+
+/// The weights that go with MappedPixelRows. A `transposed` map is of the caller's own filter: its
+/// axes are result channels, source channels over all groups, and taps.
+template <class T>
+struct MappedFilter {
+  Im2col<T, true> source;
+  const TensorMap* map;
+  const int* filter_sizes;
+  int first_row;
+  int matrix;  ///< If transposed, the group.
+  bool transposed;
+};
+
 }  // namespace cohort::detail

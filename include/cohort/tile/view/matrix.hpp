@@ -53,27 +53,6 @@ struct MatrixView {
   COHORT_DEVICE bool rows_adjacent() const { return row_stride < depth_stride; }
 };
 
-/// A strided matrix as an output.
-template <class T>
-struct MatrixOutput {
-  using Element = T;
-  static constexpr bool is_plain = true;
-
-  T* data;  ///< The tile's corner.
-  std::int64_t row_stride;
-  std::int64_t column_stride;
-  int rows;
-  int columns;
-  bool vectors;
-
-  COHORT_DEVICE static int row(int i) { return i; }
-  COHORT_DEVICE T* at(int row, int j) const {
-    return data + (row * row_stride) + (j * column_stride);
-  }
-  COHORT_DEVICE static float apply(float value, int /*row*/, int /*j*/) { return value; }
-  COHORT_DEVICE bool rows_adjacent() const { return row_stride < column_stride; }
-};
-
 namespace detail {
 
 /// A matrix that a DMA engine can copy. Only sm_90 needs the map, in which the tile starts at
@@ -86,8 +65,18 @@ struct DmaView : MatrixView<T, major> {
   bool map_written_on_device;
 };
 
+/// What loaders may assume of a view. Those of the library that differ specialize it.
 template <class View>
-concept IsDmaView = View::major != Major::any && requires(View view) { view.map; };
+struct ViewTraits {
+  static constexpr bool is_dma = false;
+  static constexpr bool is_preshuffled = false;
+  static constexpr bool is_paired = false;
+};
+
+template <class T, Major major>
+struct ViewTraits<DmaView<T, major>> : ViewTraits<void> {
+  static constexpr bool is_dma = major != Major::any;
+};
 
 }  // namespace detail
 }  // namespace cohort

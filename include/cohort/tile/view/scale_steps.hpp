@@ -1,4 +1,4 @@
-// A Problem with scales has `scaling`, and a_scales() and b_scales(). Each gives
+// A Problem's a_scales() and b_scales() each give
 //   row(i)     where the scales of the tile's row i start, or -1 if it has none
 //   steps()    a ScaleSteps
 #pragma once
@@ -8,16 +8,9 @@
 
 #include "cohort/arch/device.hpp"
 #include "cohort/core/operands.hpp"
+#include "cohort/tile/problem_traits.hpp"
 
 namespace cohort::detail {
-
-template <class Problem>
-concept HasScales = requires { Problem::scaling; };
-
-template <class Problem>
-inline constexpr Scaling scaling_of = Scaling::after_sum;
-template <HasScales Problem>
-inline constexpr Scaling scaling_of<Problem> = Problem::scaling;
 
 /// Where a row's scales lie from one K step to the next. A step has a float, or four e8m0 bytes.
 template <class Scale>

@@ -3,13 +3,13 @@
 
 #include <cmath>
 #include <cstddef>
-#include "cohort/op/conv/algorithm/im2col_maps.hpp"
 
 #include "cohort/core/workspace.hpp"
 #include "cohort/kernel/conv/data_problem.hpp"
 #include "cohort/kernel/conv/pack_filter.hpp"
 #include "cohort/op/common/launch_tiled.hpp"
-#include "cohort/op/conv/algorithm/halo/launch.hpp"
+#include "cohort/op/conv/algorithm/algorithm.hpp"
+#include "cohort/op/conv/algorithm/im2col_maps.hpp"
 #include "cohort/op/conv/algorithm/merging.hpp"
 #include "cohort/op/conv/configs.hpp"
 #include "cohort/runtime/tensor_map.hpp"
@@ -17,30 +17,29 @@
 namespace cohort::detail {
 
 template <class T, ImageLayout layout>
-class DataConvCall {
+class ImplicitData {
  public:
-  using Element = T;
-  static constexpr ImageLayout image_layout = layout;
   static constexpr const auto& configs = conv_configs;
 
-  DataConvCall(const ConvGeometry& conv, bool writes_input, int pinned_merge, const Device& device)
-      : conv_(conv),
-        source_(writes_input ? conv.output : conv.input),
-        result_(writes_input ? conv.input : conv.output),
-        device_(device),
-        merges_(conv, pinned_merge),
-        writes_input_(writes_input) {
+  explicit ImplicitData(const ConvCall& call)
+      : conv_(call.conv),
+        writes_input_(call.direction == ConvDirection::backward_data),
+        source_(writes_input_ ? conv_.output : conv_.input),
+        result_(writes_input_ ? conv_.input : conv_.output),
+        device_(call.device),
+        merges_(conv_, call.pinned_merge) {
     for (int i = 0; i < spatial_axes; ++i) {
-      const AxisPhases axis = writes_input ? AxisPhases::of_input(conv.axes[i], result_.sizes[i])
-                                           : AxisPhases::of_output(conv.axes[i], result_.sizes[i]);
+      const AxisPhases axis = writes_input_
+                                  ? AxisPhases::of_input(conv_.axes[i], result_.sizes[i])
+                                  : AxisPhases::of_output(conv_.axes[i], result_.sizes[i]);
       axes_[i] = axis;
       phases_ *= axis.phases.divisor();
       set_matrices_ *= axis.filter_firsts.divisor();
       most_taps_ *= axis.taps[0].divisor();
       most_pixels_ *= axis.counts[0].divisor();
-      least_pixels_ *= axis.counts[writes_input ? 1 : 0].divisor();
+      least_pixels_ *= axis.counts[writes_input_ ? 1 : 0].divisor();
     }
-    can_map_ = device.target == Target::sm_90 && phases_ <= most_pixel_maps;
+    can_map_ = device_.target == Target::sm_90 && phases_ <= most_pixel_maps;
     for (int phase = 0; can_map_ && phase < phases_; ++phase)
       can_map_ = mapping(phase).is_possible();
   }
@@ -54,18 +53,8 @@ class DataConvCall {
           static_cast<double>(merge) * source_.channels * conv_.taps() / step_elements<T>;
       return estimate_clocks(config, device_, tiles(config, merge),
                              std::ceil(all_steps / set_matrices_) * set_matrices_ / phases_,
-                             is_mapped(config, merge) ? 0 : config.tile_m);
+                             uses_tma(config, merge) ? 0 : config.tile_m);
     });
-  }
-
-  [[nodiscard]] HaloCall halo(const HaloTile* tile) const {
-    return {conv_, writes_input_ ? HaloRole::backward_data : HaloRole::forward, 0, device_, tile};
-  }
-
-  template <class Epilogue>
-  Status run_halo(const HaloCall& halo, Workspace workspace, Stream stream,
-                  const Epilogue& epilogue) const {
-    return halo.run_data<T>(workspace, stream, epilogue);
   }
 
   Status plan(const Config& config, int merge, ConvPlan& plan) const {
@@ -84,17 +73,15 @@ class DataConvCall {
 
   template <Config config, class Epilogue>
   Status run(int merge, Workspace workspace, Stream stream, const Epilogue& epilogue) const {
-    ConvPlan chosen{};
-    COHORT_DETAIL_TRY(plan(config, merge, chosen));
     COHORT_DETAIL_TRY(workspace_layout(config, merge).check(workspace));
     if (conv_.batch == 0) return {};
     DataConvParams<Epilogue> params{describe(config, merge), epilogue};
-    COHORT_DETAIL_TRY(map_source(config, merge, params.conv.mapped));
+    if constexpr (has_tma) COHORT_DETAIL_TRY(map_source(config, merge, params.mapped));
     COHORT_DETAIL_TRY(prepare_filter(config, merge, workspace, stream, params.conv.filter));
     using Problem = DataConvProblem<T, Epilogue, assumes_fused<layout>(config),
                                     config.loader == Loader::element ? Major::any : Major::k>;
     const TileGrid grid{static_cast<std::int64_t>(tiles(config, merge))};
-    return launch_tiles<config, Problem>(params, grid, nullptr, device_, stream);
+    return launch_tiles<config, Problem, DataConvParts>(params, grid, nullptr, device_, stream);
   }
 
  private:
@@ -130,15 +117,13 @@ class DataConvCall {
   }
 
   /// A last step that is not whole would reach into the next set, unless each has its own maps.
-  [[nodiscard]] bool is_mapped(const Config& config, int merge) const {
+  [[nodiscard]] bool uses_tma(const Config& config, int merge) const {
     if (!can_map_ || !assumes_fused<layout>(config) || !source_.is_fused(conv_.groups))
       return false;
     return has_whole_steps(merge) || (most_taps_ == 1 && sets(merge) <= most_pixel_maps / phases_);
   }
 
-  Status map_source([[maybe_unused]] const Config& config, [[maybe_unused]] int merge,
-                    [[maybe_unused]] SourceMaps& mapped) const {
-#if COHORT_NVIDIA
+  Status map_source(const Config& config, int merge, SourceMaps& mapped) const {
     for (int i = 0; i < spatial_axes; ++i) {
       const auto taps = [&](int index) {
         const Phase phase = axes_[i].phase(index);
@@ -147,7 +132,7 @@ class DataConvCall {
       mapped.reverses[i] = taps(axes_[i].phases.divisor() - 1) > taps(0);
       mapped.filter_sizes[i] = conv_.axes[i].filter;
     }
-    if (!is_mapped(config, merge)) return {};
+    if (!uses_tma(config, merge)) return {};
     mapped.by_sets = !has_whole_steps(merge);
     mapped.count = phases_ * (mapped.by_sets ? sets(merge) : 1);
     mapped.has_transposed_filter = reads_filter_transposed(config, merge);
@@ -157,7 +142,6 @@ class DataConvCall {
           mapping(i % phases_)
               .encode(mapped.maps[i], i / phases_ * channels, channels, config.tile_m));
     }
-#endif
     return {};
   }
 
@@ -195,7 +179,7 @@ class DataConvCall {
   }
 
   [[nodiscard]] bool reads_filter_transposed(const Config& config, int merge) const {
-    return merge == 1 && is_mapped(config, merge) && has_whole_steps(merge) &&
+    return merge == 1 && uses_tma(config, merge) && has_whole_steps(merge) &&
            result_.channels % chunk_elements<T> == 0 && is_filter_packed(result_, source_);
   }
 
@@ -271,12 +255,12 @@ class DataConvCall {
                           blocks_for(chunks, Kernel::threads), stream);
   }
 
-  ConvGeometry conv_;
-  ImageGeometry source_;
-  ImageGeometry result_;
+  const ConvGeometry& conv_;
+  bool writes_input_;
+  const ImageGeometry& source_;
+  const ImageGeometry& result_;
   Device device_;
   MergeFactors merges_;
-  bool writes_input_;
   bool can_map_ = false;
   AxisPhases axes_[spatial_axes]{};
   int phases_ = 1;

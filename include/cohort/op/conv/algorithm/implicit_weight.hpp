@@ -7,7 +7,7 @@
 #include "cohort/core/workspace.hpp"
 #include "cohort/kernel/conv/weight_problem.hpp"
 #include "cohort/op/common/launch_tiled.hpp"
-#include "cohort/op/conv/algorithm/halo/launch.hpp"
+#include "cohort/op/conv/algorithm/algorithm.hpp"
 #include "cohort/op/conv/algorithm/im2col_maps.hpp"
 #include "cohort/op/conv/algorithm/merging.hpp"
 #include "cohort/op/conv/algorithm/reduce_gradient.hpp"
@@ -17,28 +17,25 @@
 namespace cohort::detail {
 
 template <class T, ImageLayout layout, class Gradient>
-class WeightConvCall {
+class ImplicitWeight {
   static_assert(std::is_same_v<Gradient, T> || std::is_same_v<Gradient, float>,
                 "a weight gradient has the type of the images, or is float");
 
  public:
-  using Element = T;
-  static constexpr ImageLayout image_layout = layout;
   static constexpr const auto& configs = conv_weight_configs;
 
-  WeightConvCall(const ConvGeometry& conv, int pinned_merge, int pinned_splits,
-                 const Device& device)
-      : conv_(conv),
-        device_(device),
-        merges_(conv, pinned_merge),
-        pinned_splits_(pinned_splits),
-        pixels_(conv.batch * conv.output.pixels()),
+  explicit ImplicitWeight(const ConvCall& call)
+      : conv_(call.conv),
+        device_(call.device),
+        merges_(conv_, call.pinned_merge),
+        pinned_splits_(call.pinned_splits),
+        pixels_(conv_.batch * conv_.output.pixels()),
         steps_(ceil_div(pixels_, step_elements<T>)) {
     for (int i = 0; i < spatial_axes; ++i) {
-      axes_[i] = AxisPhases::of_output(conv.axes[i], conv.output.sizes[i]);
+      axes_[i] = AxisPhases::of_output(conv_.axes[i], conv_.output.sizes[i]);
     }
-    can_map_ = device.target == Target::sm_90 && pixels_ != 0 && conv.input.is_fused(conv.groups) &&
-               mapping().is_possible();
+    can_map_ = device_.target == Target::sm_90 && pixels_ != 0 &&
+               conv_.input.is_fused(conv_.groups) && mapping().is_possible();
   }
 
   [[nodiscard]] const MergeFactors& merges() const { return merges_; }
@@ -48,15 +45,6 @@ class WeightConvCall {
       if (broken_rule(config, merge) != nullptr) return unfit;
       return split(config, merge).clocks;
     });
-  }
-
-  [[nodiscard]] HaloCall halo(const HaloTile* tile) const {
-    return {conv_, HaloRole::weight, pinned_splits_, device_, tile};
-  }
-
-  Status run_halo(const HaloCall& halo, Workspace workspace, Stream stream,
-                  PassThrough /*epilogue*/) const {
-    return halo.run_weight<T, Gradient>(workspace, stream);
   }
 
   Status plan(const Config& config, int merge, ConvPlan& plan) const {
@@ -70,9 +58,8 @@ class WeightConvCall {
 
   template <Config config>
   Status run(int merge, Workspace workspace, Stream stream, PassThrough /*epilogue*/) const {
-    ConvPlan chosen{};
-    COHORT_DETAIL_TRY(plan(config, merge, chosen));
-    const TileGrid grid{tiles(config, merge), chosen.splits, true, uses_clusters(config, merge)};
+    const TileGrid grid{tiles(config, merge), split(config, merge).count, true,
+                        uses_clusters(config, merge)};
     COHORT_DETAIL_TRY(workspace_layout(config, grid).check(workspace));
     constexpr bool is_fused = assumes_fused<layout>(config);
     WeightConv params = describe(config, merge);
@@ -83,17 +70,16 @@ class WeightConvCall {
           {conv_.output.data, conv_.groups * conv_.output.channels, pixels_, 1, stride, stride},
           step_elements<T>));
     }
-#if COHORT_NVIDIA
-    params.is_mapped = is_mapped(config, merge);
-    if (params.is_mapped) {
+    params.uses_tma = uses_tma(config, merge);
+    if (params.uses_tma) {
       COHORT_DETAIL_TRY(mapping().encode(params.input_map, 0, conv_.groups * conv_.input.channels,
                                          step_elements<T>));
     }
-#endif
     using Problem =
         WeightConvProblem<T, is_fused, config.loader == Loader::element ? Major::any : Major::mn>;
     auto* partials = WorkspaceLayout::at<float>(workspace, 0);
-    COHORT_DETAIL_TRY(launch_tiles<config, Problem>(params, grid, partials, device_, stream));
+    COHORT_DETAIL_TRY(
+        launch_tiles<config, Problem, WeightConvParts>(params, grid, partials, device_, stream));
     return reduce_gradient<Gradient>(conv_, {config.tile_m, config.tile_n}, merge,
                                      {partials, FastDivisor(grid.split_k)}, stream);
   }
@@ -112,21 +98,21 @@ class WeightConvCall {
 
   [[nodiscard]] PixelMapping mapping() const { return {conv_.input, conv_.batch, axes_, 0}; }
 
-  [[nodiscard]] bool is_mapped(const Config& config, int merge) const {
+  [[nodiscard]] bool uses_tma(const Config& config, int merge) const {
     return can_map_ && assumes_fused<layout>(config) &&
            (merge * conv_.input.channels % step_elements<T> == 0 || conv_.taps() == 1);
   }
 
   /// They share each load of the large image.
   [[nodiscard]] bool uses_clusters(const Config& config, int merge) const {
-    return is_mapped(config, merge) && row_tiles(config, merge) % 2 == 0;
+    return uses_tma(config, merge) && row_tiles(config, merge) % 2 == 0;
   }
 
   [[nodiscard]] double clocks(const Config& config, int merge, int splits) const {
     constexpr double added_values_per_clock = 2;
     const double items = static_cast<double>(tiles(config, merge)) * splits;
     return estimate_clocks(config, device_, items, std::ceil(static_cast<double>(steps_) / splits),
-                           is_mapped(config, merge) ? 0 : config.tile_n,
+                           uses_tma(config, merge) ? 0 : config.tile_n,
                            uses_clusters(config, merge)) +
            (items * config.tile_m * config.tile_n / added_values_per_clock / device_.compute_units);
   }
@@ -205,7 +191,7 @@ class WeightConvCall {
     return params;
   }
 
-  ConvGeometry conv_;
+  const ConvGeometry& conv_;
   Device device_;
   MergeFactors merges_;
   int pinned_splits_;

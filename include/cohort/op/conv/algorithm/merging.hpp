@@ -12,8 +12,6 @@ namespace cohort::detail {
 /// Whether a type and layout have a kernel for this configuration.
 template <class T, ImageLayout layout>
 constexpr bool has_kernel(const Config& config) {
-  static_assert(std::is_same_v<T, f16> || std::is_same_v<T, bf16> || std::is_same_v<T, float>,
-                "a convolution takes cohort::f16, cohort::bf16 or float");
   return config.loader == Loader::element || (sizeof(T) == 2 && layout != ImageLayout::ngchw);
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include "cohort/kernel/conv/reduce_gradient.hpp"
 
+#include "cohort/kernel/conv/reduce_gradient.hpp"
 #include "cohort/op/common/launch_tiled.hpp"
 #include "cohort/op/conv/geometry.hpp"
 

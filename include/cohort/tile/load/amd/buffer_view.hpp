@@ -15,10 +15,11 @@ using MatrixOf = MatrixView<typename View::Element, View::major>;
 
 /// An element's offset is its row's plus its depth's, and the latter is not negative.
 template <class View>
-concept AddsOffsets = std::derived_from<View, MatrixOf<View>> && (requires { View::is_preshuffled; } || requires {
-  requires &View::locate == &MatrixOf<View>::locate;
-  requires &View::depth == &MatrixOf<View>::depth;
-});
+concept AddsOffsets =
+    std::derived_from<View, MatrixOf<View>> && (ViewTraits<View>::is_preshuffled || requires {
+      requires& View::locate == &MatrixOf<View>::locate;
+      requires& View::depth == &MatrixOf<View>::depth;
+    });
 
 /// Its origin then moves from step to step by scalar instructions alone.
 template <AddsOffsets View>

@@ -160,7 +160,7 @@ class TdmLoader {
   static constexpr bool is_k_major = View::major == Major::k;
   static_assert(is_k_major || step_elements<T> % wave_lines == 0,
                 "a wave's share of the tile must lie in one panel");
-  static_assert(!IsPaired<View> || wave_lines <= pair_rows);
+  static_assert(!ViewTraits<View>::is_paired || wave_lines <= pair_rows);
 
  public:
   using Tile = SharedTile<target, T, View::major, rows>;
@@ -178,7 +178,8 @@ class TdmLoader {
     const Location corner = view.locate(view.row(row), view.depth(0, depth));
     share_ = in_scalar_registers(MatrixView<T, View::major>{
         view.data + (corner.exists && has_share() ? corner.offset : 0), view.row_stride,
-        view.depth_stride, max(view.rows - (IsPaired<View> ? row % pair_rows : row), 0),
+        view.depth_stride,
+        max(view.rows - (ViewTraits<View>::is_paired ? row % pair_rows : row), 0),
         view.depths - depth});
   }
 
@@ -261,6 +262,12 @@ class FragmentLoader {
   Vector<Chunk, pieces> current_[atoms]{};
 };
 
+/// Of aligned views, through the registers of all `threads`.
+template <Target target, class View, int rows, int threads>
+using VectorLoader = std::conditional_t<target == Target::gfx942 && View::major == Major::mn,
+                                        TransposingLoader<target, View, rows, threads>,
+                                        RegisterLoader<target, View, rows, threads>>;
+
 /// The loader of A (side 0) or B (side 1).
 template <Config config, class Problem, int side>
 constexpr auto choose_loader() {
@@ -269,21 +276,21 @@ constexpr auto choose_loader() {
   constexpr int rows = side == 0 ? config.tile_m : config.tile_n;
   constexpr int threads = mma_threads(config);
   // Wider shares would not fit the registers, and gfx942 reads MX blocks in another order.
-  constexpr bool fits_registers = config.tile_n / config.waves_n <= 64 &&
-                                  (target != Target::gfx942 || scaling_of<Problem> != Scaling::mx);
+  constexpr bool fits_registers =
+      config.tile_n / config.waves_n <= 64 &&
+      (target != Target::gfx942 || TraitsOf<Problem>::scaling != Scaling::mx);
   if constexpr (config.loader == Loader::element) {
     return std::type_identity<GeneralLoader<target, View, rows, threads>>{};
-  } else if constexpr (fits_registers && requires { View::is_preshuffled; }) {
+  } else if constexpr (fits_registers && ViewTraits<View>::is_preshuffled) {
     return std::type_identity<FragmentLoader<config, View>>{};
   } else if constexpr (target == Target::gfx950) {
     return std::type_identity<DirectLoader<target, View, rows, threads>>{};
-  } else if constexpr (target == Target::gfx942 && View::major == Major::mn) {
-    return std::type_identity<TransposingLoader<target, View, rows, threads>>{};
   } else if constexpr (target == Target::gfx1250 && config.loader == Loader::box &&
-                       IsDmaView<typename Problem::A> && IsDmaView<typename Problem::B>) {
+                       ViewTraits<typename Problem::A>::is_dma &&
+                       ViewTraits<typename Problem::B>::is_dma) {
     return std::type_identity<TdmLoader<target, View, rows, threads, side>>{};
   } else {
-    return std::type_identity<RegisterLoader<target, View, rows, threads>>{};
+    return std::type_identity<VectorLoader<target, View, rows, threads>>{};
   }
 }
 

@@ -25,7 +25,8 @@ class CpAsyncLoader {
   COHORT_DEVICE void issue(int k, int offset) const {
     const auto* origin = reinterpret_cast<const std::byte*>(cursors_.origin(k));
     cursors_.for_each(k, [&](int pass, int at, bool exists) {
-      cp_async_16(offset + cursors_.shared_offset(pass), origin + at, exists);
+      cp_async(offset + cursors_.shared_offset(pass), reinterpret_cast<const Chunk*>(origin + at),
+               exists);
     });
   }
 
@@ -33,21 +34,21 @@ class CpAsyncLoader {
   ChunkCursors<View, Tile, producer_threads> cursors_;
 };
 
-/// fp4, through registers, where it becomes e4m3.
-template <class View, int rows>
-class ExpandingLoader {
-  using Source = SharedTile<Target::sm_90, fp4x2, Major::k, rows>;
-  using Cursors = ChunkCursors<View, Source, producer_threads>;
+/// 16 bytes a thread, through registers. There fp4 becomes e4m3, as sm_90 cannot multiply it.
+template <class View, int rows, int threads>
+class RegisterLoader {
+  using T = typename View::Element;
+  using Cursors = ChunkCursors<View, SharedTile<Target::sm_90, T, View::major, rows>, threads>;
 
  public:
-  using Tile = SharedTile<Target::sm_90, fp8_e4m3, Major::k, rows>;
+  using Tile = SharedTile<Target::sm_90, SharedElement<Target::sm_90, T>, View::major, rows>;
   static constexpr Arrival arrival = Arrival::registers;
 
-  COHORT_DEVICE explicit ExpandingLoader(int thread) : cursors_(thread) {}
+  COHORT_DEVICE explicit RegisterLoader(int thread) : cursors_(thread) {}
   COHORT_DEVICE void begin(const View& view) { cursors_.begin(view); }
 
   COHORT_DEVICE void issue(int k, int /*offset*/) {
-    const fp4x2* origin = cursors_.origin(k);
+    const auto* origin = reinterpret_cast<const std::byte*>(cursors_.origin(k));
     cursors_.for_each(
         k, [&](int pass, int at, bool exists) { held_[pass] = load_chunk(origin + at, exists); });
   }
@@ -55,11 +56,15 @@ class ExpandingLoader {
   COHORT_DEVICE void commit(int offset) const {
     COHORT_UNROLL
     for (int pass = 0; pass < Cursors::passes; ++pass) {
-      COHORT_UNROLL
-      for (int half = 0; half < 2; ++half) {
-        shared_store(offset + Tile::offset(cursors_.line(pass),
-                                           (2 * cursors_.element()) + (half * chunk_bytes)),
-                     expand_to_chunk(held_[pass][2 * half], held_[pass][(2 * half) + 1]));
+      if constexpr (std::is_same_v<T, fp4x2>) {
+        COHORT_UNROLL
+        for (int half = 0; half < 2; ++half) {
+          shared_store(offset + Tile::offset(cursors_.line(pass),
+                                             (2 * cursors_.element()) + (half * chunk_bytes)),
+                       expand_to_chunk(held_[pass][2 * half], held_[pass][(2 * half) + 1]));
+        }
+      } else {
+        shared_store(offset + cursors_.shared_offset(pass), held_[pass]);
       }
     }
   }
@@ -69,7 +74,7 @@ class ExpandingLoader {
   Chunk held_[Cursors::passes]{};
 };
 
-/// TMA (TMA), driven by the first thread.
+/// TMA, driven by the first thread. tma_im2col.hpp specializes it for convolutions.
 template <class View, int rows>
 class TmaLoader {
  public:
@@ -90,14 +95,14 @@ class TmaLoader {
     map_ = view.map;
     row_ = view.map_row;
     matrix_ = view.map_matrix;
-    if constexpr (IsPaired<View>) distance_ = view.distance;
+    if constexpr (ViewTraits<View>::is_paired) distance_ = view.distance;
   }
 
   COHORT_DEVICE void issue(int k, int offset, TmaArrival at) const {
     if (!is_first_) return;
     if constexpr (View::major == Major::k) {
       tma_load(offset, map_, k, row_, matrix_, at);
-      if constexpr (IsPaired<View>) {
+      if constexpr (ViewTraits<View>::is_paired) {
         tma_load(offset + Tile::offset(pair_rows, 0), map_, k, row_ + distance_, matrix_, at);
       }
     } else {
@@ -116,6 +121,10 @@ class TmaLoader {
   int distance_ = 0;
 };
 
+/// Of aligned views, through the registers of all `threads`.
+template <Target target, class View, int rows, int threads>
+using VectorLoader = RegisterLoader<View, rows, threads>;
+
 /// The loader of A (side 0) or B (side 1).
 template <Config config, class Problem, int side>
 constexpr auto choose_loader() {
@@ -124,8 +133,8 @@ constexpr auto choose_loader() {
   if constexpr (config.loader == Loader::element) {
     return std::type_identity<GeneralLoader<Target::sm_90, View, rows, producer_threads>>{};
   } else if constexpr (std::is_same_v<typename View::Element, fp4x2>) {
-    return std::type_identity<ExpandingLoader<View, rows>>{};
-  } else if constexpr (config.loader == Loader::box && IsDmaView<View>) {
+    return std::type_identity<RegisterLoader<View, rows, producer_threads>>{};
+  } else if constexpr (config.loader == Loader::box && ViewTraits<View>::is_dma) {
     return std::type_identity<TmaLoader<View, rows>>{};
   } else {
     return std::type_identity<CpAsyncLoader<View, rows>>{};

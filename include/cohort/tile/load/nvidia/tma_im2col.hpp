@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "cohort/arch/nvidia/copy.hpp"
+#include "cohort/tile/load/nvidia/loaders.hpp"
 #include "cohort/tile/view/im2col.hpp"
 
 namespace cohort::detail {
@@ -36,109 +36,112 @@ COHORT_HOST_DEVICE int foremost_tap(const AxisPhases& axis, const Phase& phase) 
   return min((phase.taps.divisor() - 1) * axis.tap_step, 0);
 }
 
-template <class T>
-struct MappedPixels : Im2col<T, true> {
-  const TensorMap* map;
-  int first_channel;  ///< The set's, in the map.
-
-  struct Corner {
-    int at[map_axes];
-  };
-
-  COHORT_DEVICE Corner corner(int pixel) const {
-    const SpatialIndex split = split_pixel(pixel, this->phases);
-    Corner corner{{first_channel, 0, 0, 0, split.rest}};
-    COHORT_UNROLL
-    for (int i = 0; i < spatial_axes; ++i) {
-      corner.at[spatial_axes - i] = (split.at[i] * this->axes[i].source_step) +
-                                    this->phases[i].source_first +
-                                    foremost_tap(this->axes[i], this->phases[i]);
-    }
-    return corner;
-  }
-
-  COHORT_DEVICE void copy(int offset, Corner corner, const TapChannel& tap,
-                          TmaArrival arrival) const {
-    std::uint16_t shift[spatial_axes];
-    COHORT_UNROLL
-    for (int i = 0; i < spatial_axes; ++i) {
-      shift[spatial_axes - 1 - i] = static_cast<std::uint16_t>(
-          (tap.taps[i] * this->axes[i].tap_step) - foremost_tap(this->axes[i], this->phases[i]));
-    }
-    corner.at[0] += tap.channel;
-    tma_load_im2col(offset, map, corner.at, shift, arrival);
-  }
+/// TMA's coordinates of a pixel: channel, width, height, depth and image.
+struct PixelCorner {
+  int at[map_axes];
 };
 
-/// As PixelRows.
 template <class T>
-class TmaIm2colRows {
+COHORT_DEVICE PixelCorner corner_of(const MappedPixels<T>& pixels, int pixel) {
+  const SpatialIndex split = split_pixel(pixel, pixels.phases);
+  PixelCorner corner{{pixels.first_channel, 0, 0, 0, split.rest}};
+  COHORT_UNROLL
+  for (int i = 0; i < spatial_axes; ++i) {
+    corner.at[spatial_axes - i] = (split.at[i] * pixels.axes[i].source_step) +
+                                  pixels.phases[i].source_first +
+                                  foremost_tap(pixels.axes[i], pixels.phases[i]);
+  }
+  return corner;
+}
+
+template <class T>
+COHORT_DEVICE void load_tap(const MappedPixels<T>& pixels, int offset, PixelCorner corner,
+                            const TapChannel& tap, TmaArrival arrival) {
+  std::uint16_t shift[spatial_axes];
+  COHORT_UNROLL
+  for (int i = 0; i < spatial_axes; ++i) {
+    shift[spatial_axes - 1 - i] = static_cast<std::uint16_t>(
+        (tap.taps[i] * pixels.axes[i].tap_step) - foremost_tap(pixels.axes[i], pixels.phases[i]));
+  }
+  corner.at[0] += tap.channel;
+  tma_load_im2col(offset, pixels.map, corner.at, shift, arrival);
+}
+
+template <class T, int rows>
+class TmaLoader<MappedPixelRows<T>, rows> {
  public:
-  COHORT_DEVICE TmaIm2colRows(const MappedPixels<T>& pixels, int first_row)
-      : pixels_(pixels), corner_(pixels.corner(first_row)) {}
+  COHORT_DEVICE static TmaLoader of(const MappedPixelRows<T>& view) {
+    return {view, corner_of(view, view.first_row)};
+  }
 
   COHORT_DEVICE void issue(int k, int offset, TmaArrival arrival) const {
-    pixels_.copy(offset, corner_, TapChannel::of(pixels_, k), arrival);
+    load_tap(pixels_, offset, corner_, TapChannel::of(pixels_, k), arrival);
   }
 
  private:
+  COHORT_DEVICE TmaLoader(const MappedPixels<T>& pixels, PixelCorner corner)
+      : pixels_(pixels), corner_(corner) {}
+
   MappedPixels<T> pixels_;
-  typename MappedPixels<T>::Corner corner_;
+  PixelCorner corner_;
 };
 
-/// As PixelDepths. A panel past the end repeats the first.
+/// A panel past the view's end repeats the first.
 template <class T, int rows>
-class TmaIm2colDepths {
+class TmaLoader<MappedPixelDepths<T>, rows> {
  public:
-  COHORT_DEVICE TmaIm2colDepths(const MappedPixels<T>& pixels, int first_row, int live_rows)
-      : pixels_(pixels) {
-    COHORT_UNROLL
-    for (int i = 0; i < panels; ++i) {
-      const int row = i * panel_channels;
-      taps_[i] = TapChannel::of(pixels, first_row + (row < live_rows ? row : 0));
-    }
-  }
+  COHORT_DEVICE static TmaLoader of(const MappedPixelDepths<T>& view) { return TmaLoader(view); }
 
   COHORT_DEVICE void issue(int k, int offset, TmaArrival arrival) const {
-    const auto corner = pixels_.corner(k);
+    const PixelCorner corner = corner_of(pixels_, k);
     COHORT_UNROLL
     for (int i = 0; i < panels; ++i)
-      pixels_.copy(offset + (i * panel_bytes), corner, taps_[i], arrival);
+      load_tap(pixels_, offset + (i * panel_bytes), corner, taps_[i], arrival);
   }
 
  private:
   static constexpr int panels = rows / panel_channels;
 
+  COHORT_DEVICE explicit TmaLoader(const MappedPixelDepths<T>& view) : pixels_(view) {
+    COHORT_UNROLL
+    for (int i = 0; i < panels; ++i) {
+      const int row = i * panel_channels;
+      taps_[i] = TapChannel::of(view, view.first_row + (row < view.rows ? row : 0));
+    }
+  }
+
   MappedPixels<T> pixels_;
   TapChannel taps_[panels];
 };
 
-/// The weights of forward and backward-data. A `transposed` map is of the caller's filter, as
-/// result channels, source channels over all groups, and taps. It is read in panels.
+/// A transposed filter is read in panels.
 template <class T, int rows>
-struct TmaFilter {
-  Im2col<T, true> source;
-  const TensorMap* map;
-  const int* filter_sizes;
-  int first_row;
-  int matrix;  ///< If transposed, the group.
-  bool transposed;
+class TmaLoader<MappedFilter<T>, rows> {
+ public:
+  COHORT_DEVICE static TmaLoader of(const MappedFilter<T>& view) { return TmaLoader(view); }
 
   COHORT_DEVICE void issue(int k, int offset, TmaArrival arrival) const {
-    if (!transposed) return tma_load(offset, map, k, first_row, matrix, arrival);
+    if (!view_.transposed)
+      return tma_load(offset, view_.map, k, view_.first_row, view_.matrix, arrival);
+    const Im2col<T, true>& source = view_.source;
     const TapChannel found = TapChannel::of(source, k);
     int tap = 0;
     COHORT_UNROLL
     for (int i = 0; i < spatial_axes; ++i) {
-      tap = (tap * filter_sizes[i]) + source.phases[i].filter_first +
+      tap = (tap * view_.filter_sizes[i]) + source.phases[i].filter_first +
             (found.taps[i] * source.axes[i].filter_step);
     }
-    const int line = (matrix * source.image->channels.divisor()) + found.channel;
+    const int line = (view_.matrix * source.image->channels.divisor()) + found.channel;
     COHORT_UNROLL
     for (int row = 0; row < rows; row += panel_channels) {
-      tma_load(offset + (row * step_bytes), map, first_row + row, line, tap, arrival);
+      tma_load(offset + (row * step_bytes), view_.map, view_.first_row + row, line, tap, arrival);
     }
   }
+
+ private:
+  COHORT_DEVICE explicit TmaLoader(const MappedFilter<T>& view) : view_(view) {}
+
+  MappedFilter<T> view_;
 };
 
 }  // namespace cohort::detail

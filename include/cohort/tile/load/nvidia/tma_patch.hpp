@@ -6,19 +6,6 @@
 
 namespace cohort::detail {
 
-/// A map's axes are a pixel's 8-byte words, width, height, depth, and the distance from the
-/// tensor's start in chunks, which stands for both the image and the slab. The chunk that pads a
-/// pixel in shared memory lies past the end of the first axis, so it is neither read nor written.
-struct PatchMaps {
-  static constexpr int word_bytes = 8;
-
-  TensorMap inner;  ///< Its first axis is a slab.
-  TensorMap last;   ///< For slabs that reach the end of the pixel, which is its first axis.
-  int channel_block_bytes;
-  int images;
-  int box_bytes;
-};
-
 /// Falls back on the block's threads for a patch that has runs. Otherwise the first thread drives.
 class TmaPatchMover {
  public:

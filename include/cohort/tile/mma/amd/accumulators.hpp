@@ -24,10 +24,10 @@ class WaveAccumulators {
   static constexpr int row_lanes = wave_size(target) / atom_side;
   static constexpr int row_lane_step = atom_side;
 
-  COHORT_DEVICE WaveAccumulators()
+  COHORT_DEVICE explicit WaveAccumulators(int wave)
       : lane(lane_index()),
-        first_row(wave_index() / config.waves_n * wave_m),
-        first_column(wave_index() % config.waves_n * wave_n) {}
+        first_row(wave / config.waves_n * wave_m),
+        first_column(wave % config.waves_n * wave_n) {}
 
   /// Precedes the store. Otherwise its addresses would be worked out once, before the first tile,
   /// and occupy registers in the main loop.
@@ -62,12 +62,12 @@ class WaveAccumulators {
 
   /// The lane's chunks of a line from number `from` on, out of shared memory or the loader.
   template <class Chunks, class Side>
-  COHORT_DEVICE Chunks chunks(const Side& loader, int offset, int first, int atom, int from) const {
+  COHORT_DEVICE Chunks chunks(const Side* loader, int offset, int first, int atom, int from) const {
     Chunks result;
     COHORT_UNROLL
     for (int p = 0; p < static_cast<int>(sizeof result) / chunk_bytes; ++p) {
       if constexpr (Side::Tile::bytes == 0) {
-        result[p] = loader.chunk(atom, from + p);
+        result[p] = loader->chunk(atom, from + p);
       } else {
         const int chunk = ((from + p) * row_lanes) + (lane / atom_side);
         result[p] = read<Chunk, typename Side::Tile>(offset, first, atom, chunk * chunk_bytes);
@@ -103,7 +103,7 @@ COHORT_DEVICE void read_ahead(const Fetch& fetch, const Use& use) {
 /// A loader, and where it has put the step that is being multiplied.
 template <class Side>
 struct Loaded {
-  const Side& loader;
+  const Side* loader;  ///< Needed only if the step lies in its registers.
   int offset;
 };
 

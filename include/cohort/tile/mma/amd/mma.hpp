@@ -6,13 +6,15 @@ namespace cohort::detail {
 
 /// Multiplies 16- and 32-bit operands.
 template <Config config, class LoaderA, class LoaderB>
-class Mma : public WaveAccumulators<config> {
+class PlainMma : public WaveAccumulators<config> {
   using Base = WaveAccumulators<config>;
   using T = typename LoaderA::Tile::Element;
   using Part = Fragment<config.target>;
   static constexpr int atom_depth = atom_bytes / sizeof(T);
 
  public:
+  using Base::Base;
+
   template <class Scheduler>
   COHORT_DEVICE void begin(const Scheduler& /*work*/) {
     this->clear();
@@ -52,6 +54,13 @@ class Mma : public WaveAccumulators<config> {
           }
         });
   }
+
+  COHORT_DEVICE void step(int a_offset, int b_offset) {
+    static_assert(LoaderA::Tile::bytes != 0 && LoaderB::Tile::bytes != 0);
+    step({nullptr, a_offset}, {nullptr, b_offset});
+  }
+
+  COHORT_DEVICE void finish_step() {}
 
   template <class Scheduler>
   COHORT_DEVICE void end(const Scheduler& /*work*/) {}

@@ -21,6 +21,8 @@ class ScaledMma : public WaveAccumulators<config> {
   using Atom = AtomAccumulators<target>;
 
  public:
+  using Base::Base;
+
   template <class Scheduler>
   COHORT_DEVICE void begin(const Scheduler& work) {
     this->clear();
@@ -75,10 +77,18 @@ class ScaledMma : public WaveAccumulators<config> {
     }
   }
 
+  COHORT_DEVICE void step(int a_offset, int b_offset) {
+    static_assert(LoaderA::Tile::bytes != 0 && LoaderB::Tile::bytes != 0);
+    step({nullptr, a_offset}, {nullptr, b_offset});
+  }
+
+  COHORT_DEVICE void finish_step() {}
+
   template <class Scheduler>
   COHORT_DEVICE void end(const Scheduler& work) {
-    if constexpr (scaling == Scaling::after_sum && HasScales<typename Scheduler::Work>) {
-      if (work.steps() == 0 || !work.problem().has_scales()) return;
+    if constexpr (scaling == Scaling::after_sum &&
+                  TraitsOf<std::remove_cvref_t<decltype(work.problem())>>::has_scales) {
+      if (work.steps() == 0 || !work.problem().is_scaled()) return;
       begin_scales(work, 0);
       a_scales_.take();
       b_scales_.take();

@@ -28,6 +28,9 @@ class WarpgroupAccumulators {
   /// `wave` counts the multiplying warps.
   COHORT_DEVICE explicit WarpgroupAccumulators(int wave) : wave_(wave) {}
 
+  COHORT_DEVICE void prepare_step() {}
+  COHORT_DEVICE void prepare_store() {}
+
   COHORT_DEVICE int band_row(int band) const {
     return warpgroup_row() + (wave_ % 4 * 16) + (band * band_pitch);
   }

@@ -8,7 +8,7 @@ namespace cohort::detail {
 
 /// Multiplies 16- and 32-bit operands.
 template <Config config, class LoaderA, class LoaderB>
-class Mma : public WarpgroupAccumulators<config> {
+class PlainMma : public WarpgroupAccumulators<config> {
   using Base = WarpgroupAccumulators<config>;
   using TileA = typename LoaderA::Tile;
   using TileB = typename LoaderB::Tile;
@@ -50,9 +50,13 @@ class Mma : public WarpgroupAccumulators<config> {
     }
   }
 
+  COHORT_DEVICE void finish_step() {
+    if constexpr (is_asynchronous) wgmma_wait<0>();
+  }
+
   template <class Scheduler>
   COHORT_DEVICE void end(const Scheduler& /*work*/) {
-    if constexpr (is_asynchronous) wgmma_wait<0>();
+    finish_step();
     COHORT_UNROLL
     for (auto& band : this->acc) fence_accumulators(band);
   }

@@ -73,10 +73,13 @@ class ScaledMma : public WarpgroupAccumulators<config> {
     }
   }
 
+  COHORT_DEVICE void finish_step() {}
+
   template <class Scheduler>
   COHORT_DEVICE void end(const Scheduler& work) {
-    if constexpr (scaling == Scaling::after_sum && HasScales<typename Scheduler::Work>) {
-      if (work.steps() == 0 || !work.problem().has_scales()) return;
+    if constexpr (scaling == Scaling::after_sum &&
+                  TraitsOf<std::remove_cvref_t<decltype(work.problem())>>::has_scales) {
+      if (work.steps() == 0 || !work.problem().is_scaled()) return;
       begin_scales(work);
       COHORT_UNROLL
       for (int j = 0; j < Base::vector_count * 2; ++j) {

@@ -9,12 +9,11 @@
 #include <utility>
 
 #include "cohort/core/config.hpp"
+#include "cohort/op/conv/algorithm/algorithm.hpp"
 #include "cohort/tile/view/conv_phases.hpp"
 #include "cohort/tile/view/halo.hpp"
 
 namespace cohort::detail {
-
-enum class HaloRole : std::uint8_t { forward, backward_data, weight };
 
 struct HaloTile {
   int waves = 0;
@@ -27,7 +26,10 @@ struct HaloTile {
 
 class HaloGeometry {
  public:
-  HaloGeometry(ConvGeometry conv, HaloRole role, Target target) : role_(role), target_(target) {
+  HaloGeometry() = default;
+
+  HaloGeometry(ConvGeometry conv, ConvDirection direction, Target target)
+      : direction_(direction), target_(target) {
     // A flat problem has no strips to slide down, so its images take the place of the height.
     swaps_batch_ = conv.input.sizes[1] == 1 && conv.output.sizes[1] == 1 &&
                    conv.axes[1].filter == 1 && conv.axes[1].pad == 0;
@@ -44,8 +46,8 @@ class HaloGeometry {
   }
 
   [[nodiscard]] bool is_possible() const { return is_possible_; }
-  [[nodiscard]] HaloRole role() const { return role_; }
-  [[nodiscard]] bool is_backward_data() const { return role_ == HaloRole::backward_data; }
+  [[nodiscard]] ConvDirection direction() const { return direction_; }
+  [[nodiscard]] bool is_backward_data() const { return direction_ == ConvDirection::backward_data; }
   [[nodiscard]] bool swaps_batch() const { return swaps_batch_; }
   [[nodiscard]] const ConvGeometry& conv() const { return conv_; }
   [[nodiscard]] const ImageGeometry& source() const {
@@ -106,7 +108,7 @@ class HaloGeometry {
   /// CDNA reads two neighbouring chunks of four at once, so its pixels should lie twice that apart,
   /// and gfx950 also mixes the atom's two octets, which should start in one bank.
   [[nodiscard]] Pitches pitches(int chunks, int width, bool is_source) const {
-    if (wave_size(target_) == 32 || !is_source || role_ == HaloRole::weight)
+    if (wave_size(target_) == 32 || !is_source || direction_ == ConvDirection::backward_weight)
       return {chunks | 1, (chunks | 1) * width};
     const int pixel = axes_[2].source_step == 2 ? chunks | 1 : round_up(chunks + 2, 4) - 2;
     return {pixel, round_up(pixel * width, target_ == Target::gfx950 ? 16 : 1)};
@@ -144,7 +146,7 @@ class HaloGeometry {
     const ImageGeometry& image = is_source ? source() : result();
     const bool uses_tma = tile.loader == Loader::box && has_maps(image);
     return {uses_tma ? 0 : extent(0) * extent(1) * extent(3) * (chunk_bytes / alignment(image)),
-            extent(2), is_source || role_ == HaloRole::weight};
+            extent(2), is_source || direction_ == ConvDirection::backward_weight};
   }
 
   [[nodiscard]] int alignment(const ImageGeometry& image) const {
@@ -374,7 +376,7 @@ class HaloGeometry {
     const int taps = phase[1].taps.divisor();
     const int spacing = std::abs(height.tap_step);
     const int interval = height.source_step % spacing == 0 ? height.source_step / spacing : taps;
-    const int per_step = role_ == HaloRole::weight ? 2 : atom_chunks(target_);
+    const int per_step = direction_ == ConvDirection::backward_weight ? 2 : atom_chunks(target_);
     const int pairs = phase[0].taps.divisor() * phase[2].taps.divisor() * window_chunks_;
     for (int start = 0; start < std::min(interval, taps); ++start) {
       for (int first = 0; first < pairs; first += per_step) {
@@ -411,8 +413,8 @@ class HaloGeometry {
   }
 
   ConvGeometry conv_{};
-  HaloRole role_;
-  Target target_;
+  ConvDirection direction_{};
+  Target target_{};
   AxisPhases axes_[spatial_axes]{};
   int first_[spatial_axes]{};
   int last_[spatial_axes]{};

@@ -14,6 +14,7 @@
 #include "cohort/op/conv/algorithm/halo/maps.hpp"
 #include "cohort/op/conv/algorithm/halo/recent_tiles.hpp"
 #include "cohort/op/conv/algorithm/reduce_gradient.hpp"
+#include "cohort/op/conv/arguments.hpp"
 
 namespace cohort::detail {
 
@@ -48,12 +49,15 @@ Status with_slots(std::size_t chosen, const Action& action) {
   return action(std::integral_constant<std::size_t, index>{});
 }
 
-class HaloCall {
+class HaloLaunch {
  public:
+  HaloLaunch() = default;
+
   /// Chooses the tile if `tile` is null.
-  HaloCall(const ConvGeometry& conv, HaloRole role, int most_splits, const Device& device,
-           const HaloTile* tile = nullptr)
-      : halo_(conv, role, device.target), is_weight_(role == HaloRole::weight) {
+  HaloLaunch(const ConvGeometry& conv, ConvDirection direction, int most_splits,
+             const Device& device, const HaloTile* tile = nullptr)
+      : halo_(conv, direction, device.target),
+        is_weight_(direction == ConvDirection::backward_weight) {
     if (!halo_.is_possible()) return;
     slot_class_ = choose_slots(halo_.step_count(), halo_.step_taps(), device.target, is_weight_);
     slots_ = halo_slots(slot_class_, device.target, is_weight_);
@@ -71,17 +75,6 @@ class HaloCall {
     return max(halo_.source().channels, halo_.result().channels);
   }
 
-  /// What no kernel can beat: both images cross the memory's bus once.
-  [[nodiscard]] double memory_clocks() const {
-    constexpr double values_per_clock = 6.5;
-    const ConvGeometry& conv = halo_.conv();
-    const auto values = [&](const ImageGeometry& image) {
-      return static_cast<double>(image.pixels()) * image.channels * conv.groups * conv.batch;
-    };
-    return (values(conv.input) + values(conv.output)) / values_per_clock /
-           limits_.device.compute_units;
-  }
-
   [[nodiscard]] ConvPlan plan() const {
     const Target target = limits_.device.target;
     const int channels = grid_.tile.waves * atom_columns(target);
@@ -96,10 +89,8 @@ class HaloCall {
                         grid_.tile.stages,
                         grid_.tile.loader,
                         grid_.blocks_per_unit};
-    return {"halo", config, merged, is_weight_ ? grid_.splits : 1, workspace_bytes()};
+    return {"halo", config, merged, is_weight_ ? grid_.splits : 1, workspace_layout().bytes()};
   }
-
-  [[nodiscard]] std::size_t workspace_bytes() const { return workspace_layout().bytes(); }
 
   template <class T, class Epilogue>
   Status run_data(Workspace workspace, Stream stream, const Epilogue& epilogue) const {
@@ -109,8 +100,7 @@ class HaloCall {
       using Pack = PackHaloWeights<target>;
       auto* weights = WorkspaceLayout::at<typename Pack::Weights>(workspace, 0);
       HaloDataParams<Epilogue> params{.conv = describe(),
-                                      .weights = weights,
-                                      .taps = halo_.step_taps(),
+                                      .weights = {weights, halo_.step_taps()},
                                       .swaps_batch = halo_.swaps_batch(),
                                       .epilogue = epilogue,
                                       .direct = DirectSum(halo_.conv(), halo_.is_backward_data())};
@@ -133,8 +123,9 @@ class HaloCall {
     COHORT_DETAIL_TRY(workspace_layout().check(workspace));
     auto* partials = WorkspaceLayout::at<float>(workspace, 0);
     const ConvGeometry& conv = halo_.conv();
-    HaloWeightParams params{describe(),   partials,    FastDivisor(limits_.rounds),
-                            grid_.splits, conv.taps(), {}};
+    HaloWeightParams params{.conv = describe(),
+                            .partials = {partials, grid_.splits, conv.taps()},
+                            .rounds = FastDivisor(limits_.rounds)};
     COHORT_DETAIL_TRY(encode_halo_maps(halo_, params.conv, params.maps));
     COHORT_DETAIL_TRY(with_target(limits_.device.target, [&](auto on) {
       constexpr Target target = decltype(on)::value;
@@ -194,7 +185,7 @@ class HaloCall {
   }
 
   HaloGeometry halo_;
-  bool is_weight_;
+  bool is_weight_ = false;
   std::size_t slot_class_ = 0;
   HaloSlots slots_{};
   HaloLimits limits_{};

@@ -8,8 +8,6 @@
 
 namespace cohort::detail {
 
-#if COHORT_NVIDIA
-
 inline Status encode_patch_maps(const Patch& patch, const void* data, int channel_block_chunks,
                                 PatchMaps& maps) {
   if (patch.segments != 0) return {};
@@ -37,17 +35,16 @@ inline Status encode_patch_maps(const Patch& patch, const void* data, int channe
   return encode_volume_map(maps.inner, word, volume, box);
 }
 
-#endif
-
-inline Status encode_halo_maps([[maybe_unused]] const HaloGeometry& halo,
-                               [[maybe_unused]] const HaloConv& conv,
-                               [[maybe_unused]] HaloMaps& maps) {
-#if COHORT_NVIDIA
-  COHORT_DETAIL_TRY(encode_patch_maps(conv.source, halo.source().data,
-                                      halo.source_chunks(conv.waves), maps.source));
-  COHORT_DETAIL_TRY(encode_patch_maps(conv.result, halo.result().data,
-                                      halo.result_chunks(conv.waves), maps.result));
-#endif
+/// `Maps` is HaloMaps, which has none on AMD.
+template <class Maps>
+Status encode_halo_maps([[maybe_unused]] const HaloGeometry& halo,
+                        [[maybe_unused]] const HaloConv& conv, [[maybe_unused]] Maps& maps) {
+  if constexpr (has_tma) {
+    COHORT_DETAIL_TRY(encode_patch_maps(conv.source, halo.source().data,
+                                        halo.source_chunks(conv.waves), maps.source));
+    COHORT_DETAIL_TRY(encode_patch_maps(conv.result, halo.result().data,
+                                        halo.result_chunks(conv.waves), maps.result));
+  }
   return {};
 }
 

@@ -40,7 +40,7 @@ class RecentTiles {
   struct Key {
     int groups;
     int batch;
-    HaloRole role;
+    ConvDirection direction;
     Target target;
     int units;
     int most_splits;
@@ -67,7 +67,7 @@ class RecentTiles {
     const ConvGeometry& conv = halo.conv();
     return {conv.groups,
             conv.batch,
-            halo.role(),
+            halo.direction(),
             limits.device.target,
             limits.device.compute_units,
             limits.most_splits,

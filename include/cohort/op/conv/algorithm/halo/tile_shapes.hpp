@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+
 #include "cohort/core/halo_limits.hpp"
 
 namespace cohort::detail {

@@ -1,0 +1,45 @@
+// Stores that leave fp32 sums for a later kernel to add.
+#pragma once
+
+#include "cohort/core/config.hpp"
+#include "cohort/epilogue/direct_store.hpp"
+#include "cohort/epilogue/vendor.hpp"
+
+namespace cohort::detail {
+
+/// Under split-K, writes to the Output's partial_slice(split, splits). Otherwise as DefaultStore.
+template <class Output>
+struct SplitKStore {
+  static constexpr int wave_bytes = DefaultStore<Output>::wave_bytes;
+
+  template <class Accumulators>
+  COHORT_DEVICE static void store(const Output& output, const Accumulators& acc,
+                                  const StorePlace& place) {
+    if (place.partials.data == nullptr) return DefaultStore<Output>::store(output, acc, place);
+    const FastDivisor& split_k = place.partials.split_k;
+    store_vectors(output.partial_slice(split_k.split(place.item).remainder, split_k.divisor()),
+                  acc);
+  }
+};
+
+/// The Output of a Problem that has a reduction of its own.
+struct Extents {
+  int rows;
+  int columns;
+};
+
+/// Writes each item as one whole row-major tile.
+template <Config config>
+struct PartialTileStore {
+  using Store = DefaultStore<MatrixOutput<float>>;
+  static constexpr int wave_bytes = Store::wave_bytes;
+
+  template <class Accumulators>
+  COHORT_DEVICE static void store(const Extents& extents, const Accumulators& acc,
+                                  const StorePlace& place) {
+    float* tile = place.partials.tile(place.item, {config.tile_m, config.tile_n});
+    Store::store({tile, config.tile_n, 1, extents.rows, config.tile_n, true}, acc, place);
+  }
+};
+
+}  // namespace cohort::detail

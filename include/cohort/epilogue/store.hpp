@@ -1,0 +1,54 @@
+// What all stores have. A Store<Output> writes a wave's accumulators through an output view:
+//   wave_bytes                  the shared memory that each wave needs for it
+//   store(output, acc, place)   the whole wave calls it
+#pragma once
+
+#include <cstdint>
+
+#include "cohort/arch/device.hpp"
+#include "cohort/core/fast_divisor.hpp"
+#include "cohort/core/vector.hpp"
+#include "cohort/tile/view/matrix.hpp"
+#include "cohort/tile/view/output.hpp"
+
+namespace cohort::detail {
+
+/// Where the fp32 sums of split tiles wait. `data` is null if there are none.
+struct Partials {
+  float* data;
+  FastDivisor split_k;
+
+  COHORT_DEVICE float* tile(int item, TileShape shape) const {
+    return data + (static_cast<std::int64_t>(item) * shape.m * shape.n);
+  }
+
+  /// Adds the slices of `count` neighbouring sums, always in the same order.
+  template <int count, int in_flight>
+  COHORT_DEVICE Vector<float, count> total(int tile_index, TileShape shape, int place) const {
+    using Values = Vector<float, count>;
+    const float* first = tile(tile_index * split_k.divisor(), shape) + place;
+    Values sum{};
+    COHORT_NO_UNROLL
+    for (int slice = 0; slice < split_k.divisor(); slice += in_flight) {
+      Values parts[in_flight]{};
+      COHORT_UNROLL
+      for (int i = 0; i < in_flight; ++i) {
+        const std::int64_t offset = std::int64_t{slice + i} * (shape.m * shape.n);
+        if (slice + i < split_k.divisor()) {
+          parts[i] = global_load(reinterpret_cast<const Values*>(first + offset));
+        }
+      }
+      COHORT_UNROLL
+      for (int i = 0; i < in_flight * count; ++i) sum[i % count] += parts[i / count][i % count];
+    }
+    return sum;
+  }
+};
+
+struct StorePlace {
+  const Partials& partials;
+  int item;
+  int shared_offset;  ///< Of the wave's own `wave_bytes`.
+};
+
+}  // namespace cohort::detail

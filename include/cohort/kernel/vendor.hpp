@@ -1,0 +1,18 @@
+// The kernels that only one vendor has.
+#pragma once
+
+#include "cohort/arch/target.hpp"
+
+#if COHORT_NVIDIA
+#include "cohort/kernel/quant/groups.hpp"
+
+namespace cohort::detail {
+
+/// gfx1250's, and so never defined here.
+template <class In, class Codec, GroupConfig config>
+class QuantizeStaged;
+
+}  // namespace cohort::detail
+#else
+#include "cohort/kernel/quant/amd/staged.hpp"
+#endif

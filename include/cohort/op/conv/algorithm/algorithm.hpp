@@ -1,0 +1,37 @@
+// What every convolution algorithm has. One is made from a ConvCall, and then:
+//   supports()      whether it could take the call at all
+//   estimate()      chooses its own kernel, and gives that one's clocks, or `unfit`
+//   adopt(tuned)    takes a tuning's kernel in place of that choice, if it is its own and fits
+//   plan(plan)      describes the kernel and its workspace, or refuses
+//   launch(workspace, stream, epilogue)
+#pragma once
+
+#include <cstdint>
+
+#include "cohort/core/conv_geometry.hpp"
+#include "cohort/runtime/device.hpp"
+
+namespace cohort::detail {
+
+/// Of the geometry, so a transposed convolution's forward is `backward_data`.
+enum class ConvDirection : std::uint8_t { forward, backward_data, backward_weight };
+
+/// A checked convolution, whatever its types.
+struct ConvCall {
+  ConvGeometry conv;
+  ConvDirection direction;
+  int pinned_merge;  ///< 0 if there is none, as for the splits.
+  int pinned_splits;
+  Device device;
+
+  /// What no kernel can beat: both images cross the memory's bus once.
+  [[nodiscard]] double memory_clocks() const {
+    constexpr double values_per_clock = 6.5;
+    const auto values = [&](const ImageGeometry& image) {
+      return static_cast<double>(image.pixels()) * image.channels * conv.groups * conv.batch;
+    };
+    return (values(conv.input) + values(conv.output)) / values_per_clock / device.compute_units;
+  }
+};
+
+}  // namespace cohort::detail

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <type_traits>
+
+#include "cohort/core/tuning.hpp"
+#include "cohort/op/conv/algorithm/halo/launch.hpp"
+
+namespace cohort::detail {
+
+/// For narrow groups. `Gradient` is the type of dw, or void in the other directions.
+template <class T, ImageLayout layout, class Gradient>
+class HaloAlgorithm {
+ public:
+  explicit HaloAlgorithm(const ConvCall& call) : call_(call) {}
+
+  /// A pinned merge factor asks for implicit GEMM.
+  [[nodiscard]] bool supports() const { return has_kernels && call_.pinned_merge == 0; }
+
+  double estimate() {
+    const HaloLaunch& chosen = choose(nullptr);
+    // Implicit GEMM's model flatters it, and most where groups are narrow.
+    return chosen.clocks() / (chosen.group_width() < 32 ? 2 : 1.2);
+  }
+
+  bool adopt(const TunedChoice& tuned) {
+    const HaloTile tile{tuned.halo_waves, tuned.halo_extents, tuned.halo_stages, tuned.halo_loader};
+    return tuned.is_halo && choose(&tile).clocks() != unfit;
+  }
+
+  Status plan(ConvPlan& plan) const {
+    plan = launch_.plan();
+    return {};
+  }
+
+  template <class Epilogue>
+  Status launch([[maybe_unused]] Workspace workspace, [[maybe_unused]] Stream stream,
+                [[maybe_unused]] const Epilogue& epilogue) const {
+    if constexpr (!has_kernels) {
+      return Status(StatusCode::runtime_error, "the halo kernels take only 16-bit NHWGC");
+    } else if constexpr (std::is_void_v<Gradient>) {
+      return launch_.run_data<T>(workspace, stream, epilogue);
+    } else {
+      return launch_.run_weight<T, Gradient>(workspace, stream);
+    }
+  }
+
+ private:
+  static constexpr bool has_kernels = sizeof(T) == 2 && layout == ImageLayout::nhwgc;
+
+  const HaloLaunch& choose(const HaloTile* tile) {
+    return launch_ = {call_.conv, call_.direction, call_.pinned_splits, call_.device, tile};
+  }
+
+  const ConvCall& call_;
+  HaloLaunch launch_;
+};
+
+}  // namespace cohort::detail

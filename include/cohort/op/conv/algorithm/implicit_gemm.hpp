@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstddef>
+#include <iterator>
+#include <type_traits>
+
+#include "cohort/op/common/ask_tuning.hpp"
+#include "cohort/op/conv/algorithm/implicit_data.hpp"
+#include "cohort/op/conv/algorithm/implicit_weight.hpp"
+
+namespace cohort::detail {
+
+/// Takes every valid problem. `Gradient` is the type of dw, or void in the other directions.
+template <class T, ImageLayout layout, class Gradient>
+class ImplicitGemm {
+  using Direction = std::conditional_t<std::is_void_v<Gradient>, ImplicitData<T, layout>,
+                                       ImplicitWeight<T, layout, Gradient>>;
+
+ public:
+  explicit ImplicitGemm(const ConvCall& call) : direction_(call), device_(call.device) {}
+
+  [[nodiscard]] static bool supports() { return true; }
+
+  double estimate() {
+    MergeChoice merges[std::size(Direction::configs)];
+    const std::size_t index = fastest(Direction::configs, device_, [&](std::size_t i) {
+      merges[i] = direction_.choose(Direction::configs[i]);
+      return merges[i].clocks;
+    });
+    config_ = Direction::configs[index];
+    merge_ = merges[index].merge;
+    return merges[index].clocks;
+  }
+
+  bool adopt(const TunedChoice& tuned) {
+    config_ = tuned.config;
+    merge_ = tuned.merge;
+    ConvPlan unused{};
+    return index_in(Direction::configs, tuned) < std::size(Direction::configs) &&
+           direction_.merges().allow(merge_) && plan(unused);
+  }
+
+  /// Takes the place of `estimate`, for any configuration. Launch it with launch_pinned.
+  void pin(Config config) {
+    config_ = config;
+    merge_ = direction_.choose(config).merge;
+  }
+
+  Status plan(ConvPlan& plan) const { return direction_.plan(config_, merge_, plan); }
+
+  template <class Epilogue>
+  Status launch(Workspace workspace, Stream stream, const Epilogue& epilogue) const {
+    return with_index<Direction::configs>(
+        index_in(Direction::configs, {.config = config_}), [&](auto index) {
+          return launch_pinned<Direction::configs[decltype(index)::value]>(workspace, stream,
+                                                                           epilogue);
+        });
+  }
+
+  template <Config config, class Epilogue>
+  Status launch_pinned([[maybe_unused]] Workspace workspace, [[maybe_unused]] Stream stream,
+                       [[maybe_unused]] const Epilogue& epilogue) const {
+    if constexpr (is_enabled(config.target) && has_kernel<T, layout>(config)) {
+      return direction_.template run<config>(merge_, workspace, stream, epilogue);
+    } else {
+      ConvPlan refused{};
+      return plan(refused);
+    }
+  }
+
+ private:
+  Direction direction_;
+  Device device_;
+  Config config_{};
+  int merge_ = 1;
+};
+
+}  // namespace cohort::detail
