@@ -15,8 +15,8 @@ function(cohort_add_benchmark name)
     target_link_libraries(${program} PRIVATE cohort_bench_frame cohort_bench_${name}_cases ${ARGN})
   endforeach()
 endfunction()
-cohort_add_benchmark(quantize cohort_quant_library)
-cohort_add_benchmark(grouped_gemm
-  cohort_gemm_default_instances cohort_gemm_fp8_bf16_instances cohort_gemm_weight_gradient_instances)
+cohort_add_benchmark(quantize cohort_quant_support cohort::instances_quant)
+cohort_add_benchmark(grouped_gemm cohort_gemm_support
+  cohort::instances_gemm cohort::instances_gemm_fp8_bf16 cohort::instances_gemm_weight_gradient)
 cohort_add_benchmark(grouped_conv cohort_conv_support cohort_conv_instances)
-cohort_add_benchmark(moe_layer cohort_moe_library)
+cohort_add_benchmark(moe_layer cohort_moe_layer_support)

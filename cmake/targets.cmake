@@ -62,6 +62,30 @@ function(cohort_configure_target name)
   target_link_libraries(${name} PUBLIC cohort::cohort cohort_backend)
 endfunction()
 
+# cohort_join_sources(result name sources...): one source for the .cpp files, and one for the .hip
+# files, that includes them all. Most of a small file's time goes to headers that the others have too.
+function(cohort_join_sources result name)
+  set(joined)
+  foreach(extension cpp hip)
+    set(sources ${ARGN})
+    list(FILTER sources INCLUDE REGEX "\\.${extension}$")
+    list(LENGTH sources count)
+    if(count GREATER 1)
+      set(lines)
+      foreach(source IN LISTS sources)
+        # A relative path is the same in every preset and checkout, so ccache finds it.
+        cmake_path(ABSOLUTE_PATH source)
+        cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+        string(APPEND lines "#include \"${source}\"  // NOLINT(bugprone-suspicious-include)\n")
+      endforeach()
+      set(sources ${CMAKE_CURRENT_BINARY_DIR}/${name}_joined.${extension})
+      file(CONFIGURE OUTPUT ${sources} CONTENT "${lines}")
+    endif()
+    list(APPEND joined ${sources})
+  endforeach()
+  set(${result} ${joined} PARENT_SCOPE)
+endfunction()
+
 # cohort_add_library(name sources...): a static library.
 function(cohort_add_library name)
   add_library(${name} STATIC ${ARGN})

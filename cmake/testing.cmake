@@ -51,7 +51,11 @@ cohort_label_targets(cross)
 #   cross     is built and run in the hip and cuda presets by `./dev test` even without a GPU.
 function(cohort_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" LABELS)
-  cohort_add_program(${name} ${arg_UNPARSED_ARGUMENTS})
+  cohort_join_sources(sources ${name} ${arg_UNPARSED_ARGUMENTS})
+  cohort_add_program(${name} ${sources})
+  # A test's own body runs once, and the kernels and references that it calls are optimised.
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O0)
   target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest_main)
   if(TARGET cohort_skip_without_device AND NOT "host" IN_LIST arg_LABELS)
     target_link_libraries(${name} PRIVATE cohort_skip_without_device)

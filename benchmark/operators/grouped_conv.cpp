@@ -13,8 +13,8 @@
 namespace cohort::bench {
 namespace {
 
-using example::ConvProblem;
-using example::Direction;
+using harness::ConvProblem;
+using harness::Direction;
 using support::text;
 
 class ConvSet : public DataSet {
@@ -27,7 +27,7 @@ class ConvSet : public DataSet {
     support::check(status);
     workspace_ = support::DeviceBuffer(plan_.workspace_bytes);
     operands_.fill_random(seed);
-    for (example::DeviceTensor* input : operands_.inputs()) {
+    for (harness::DeviceTensor* input : operands_.inputs()) {
       if (is_nan && input != &operands_.w) input->buffer.poison();
     }
   }
@@ -38,13 +38,13 @@ class ConvSet : public DataSet {
 
   [[nodiscard]] std::string check() const override {
     constexpr double multiply_adds = 5e6;
-    return example::verify(operands_, multiply_adds).first_mismatch;
+    return harness::verify(operands_, multiply_adds).first_mismatch;
   }
 
-  [[nodiscard]] std::string describe_plan() const override { return example::describe(plan_); }
+  [[nodiscard]] std::string describe_plan() const override { return harness::describe(plan_); }
 
  private:
-  example::ConvOperands operands_;
+  harness::ConvOperands operands_;
   ConvPlan plan_{};
   support::DeviceBuffer workspace_;
 };
@@ -77,7 +77,7 @@ ConvProblem problem_of(const Json& workload) {
     support::fail("size = ", sizes, ": must be a list of 1 to 3 sizes");
   }
   for (std::size_t i = 0; i < sizes.size(); ++i) {
-    *example::axes(problem.shape)[i + 3 - sizes.size()] = {
+    *harness::axes(problem.shape)[i + 3 - sizes.size()] = {
         as_integer(sizes[i], "size"), integer("filter"), integer("stride"),
         integer("dilation"),          integer("pad"),    integer("pad")};
   }
@@ -90,11 +90,11 @@ double least_bytes(ConvProblem problem) {
   const double whole = problem.element_bytes();
   if (problem.direction == Direction::backward_data) return whole;
   double reached = 1;
-  for (const ConvAxis* axis : example::axes(problem.shape)) {
+  for (const ConvAxis* axis : harness::axes(problem.shape)) {
     const auto touched = static_cast<double>(output_size(problem.shape, *axis) * axis->filter);
     reached *= std::min(1.0, touched / static_cast<double>(axis->size));
   }
-  const auto x_elements = static_cast<double>(example::count(example::x_sizes(problem.shape)));
+  const auto x_elements = static_cast<double>(harness::count(harness::x_sizes(problem.shape)));
   return whole - ((1 - reached) * x_elements * static_cast<double>(size_of(problem.type)));
 }
 
@@ -173,7 +173,7 @@ void add_cases(const std::string& workload, const ConvProblem& automatic, bool i
 std::vector<Case> cases_of(const Json& workload) {
   ConvProblem problem = problem_of(workload);
   std::vector<Case> cases;
-  for (const Direction direction : example::all_directions) {
+  for (const Direction direction : harness::all_directions) {
     problem.direction = direction;
     add_cases(workload.at("name").get<std::string>(), problem, flag_field(workload, "nan", false),
               cases);

@@ -11,8 +11,8 @@
 namespace cohort::bench {
 namespace {
 
-using example::GemmMode;
-using example::GemmProblem;
+using harness::GemmMode;
+using harness::GemmProblem;
 using support::ElementType;
 
 class GemmSet : public DataSet {
@@ -30,7 +30,7 @@ class GemmSet : public DataSet {
   }
 
   [[nodiscard]] std::string check() const override {
-    return example::verify(operands_, example::tile_spacing).first_mismatch;
+    return harness::verify(operands_, harness::tile_spacing).first_mismatch;
   }
 
   [[nodiscard]] std::string describe_plan() const override {
@@ -38,7 +38,7 @@ class GemmSet : public DataSet {
   }
 
  private:
-  example::GemmOperands operands_;
+  harness::GemmOperands operands_;
   Plan plan_{};
   support::DeviceBuffer workspace_;
 };
@@ -51,7 +51,7 @@ GemmMode mode_of(const Json& workload) {
 
 void read_fp8(const Json& workload, GemmProblem& problem) {
   const std::string scaling = text_field(workload, "scaling", "none");
-  example::Codes codes;
+  harness::Codes codes;
   if (scaling == "rowcol") {
     problem.a_scales = problem.b_scales = {Grouping::per_row};
   } else if (scaling == "block") {
@@ -62,13 +62,13 @@ void read_fp8(const Json& workload, GemmProblem& problem) {
     if (!layouts.contains(layout)) {
       support::fail("scale_layout = ", layout, ": must be row, transposed or padded");
     }
-    codes.scaling = example::Scaling::block;
+    codes.scaling = harness::Scaling::block;
     problem.a_scales = {Grouping::per_128, layouts.at(layout)};
     problem.b_scales = {Grouping::per_block};
   } else if (scaling != "none") {
     support::fail("scaling = ", scaling, ": must be none, rowcol or block");
   }
-  problem.kind = example::native_kind(codes, ElementType::bf16);
+  problem.kind = harness::native_kind(codes, ElementType::bf16);
 }
 
 void read_kind(const Json& workload, GemmProblem& problem) {
@@ -84,7 +84,7 @@ void read_kind(const Json& workload, GemmProblem& problem) {
     problem.kind.a_layout = Layout::column_major;
     problem.kind.b_layout = Layout::row_major;
   }
-  if (std::ranges::count(example::compiled_gemm_kinds(), problem.kind) == 0) {
+  if (std::ranges::count(harness::compiled_gemm_kinds(), problem.kind) == 0) {
     throw Unsupported("the benchmark has no GEMM for " + describe(problem.kind));
   }
 }
@@ -129,7 +129,7 @@ std::vector<Case> cases_of(const Json& workload) {
   GemmProblem problem = problem_of(workload);
   // The weights of a group without rows need not be read.
   GemmProblem live = problem;
-  std::erase_if(live.groups, [](const example::GroupShape& group) { return group.m == 0; });
+  std::erase_if(live.groups, [](const harness::GroupShape& group) { return group.m == 0; });
 
   std::vector<Case> cases;
   const auto add = [&](const std::string& pinned) {
@@ -143,7 +143,7 @@ std::vector<Case> cases_of(const Json& workload) {
          .floor_dtype = problem.kind.codes ? "fp8" : "bf16"});
   };
   add("");
-  for (const Config& config : example::device_gemm_configs(problem.kind)) {
+  for (const Config& config : harness::device_gemm_configs(problem.kind)) {
     cases.front().candidates.push_back({.config = config});
     problem.config = config;
     add(support::describe(config));

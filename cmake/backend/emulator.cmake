@@ -2,7 +2,7 @@
 set(COHORT_EMULATED_TARGET gfx942 CACHE STRING "The emulated target: gfx942, gfx950 or gfx1250")
 
 include(${CMAKE_CURRENT_LIST_DIR}/rocprim.cmake)
-include(${PROJECT_SOURCE_DIR}/cmake/emulator/library.cmake)
+include(${PROJECT_SOURCE_DIR}/library/emulator/library.cmake)
 
 cohort_find_boost_context()
 if(NOT TARGET Boost::context)

@@ -7,7 +7,7 @@ block()
   set(destination ${CMAKE_INSTALL_DATADIR}/cmake/cohort)
 
   install(DIRECTORY include/ TYPE INCLUDE PATTERN ".*" EXCLUDE)
-  install(DIRECTORY cmake/emulator DESTINATION ${destination})
+  install(DIRECTORY library/emulator DESTINATION ${destination} PATTERN ".*" EXCLUDE)
   install(FILES cmake/package/gpu_languages.cmake cmake/package/probe_gfx1250.cmake
           DESTINATION ${destination})
   install(FILES LICENSE README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/cohort)

@@ -1,5 +1,5 @@
 # Each NAME.hip is a program compose_NAME that checks its own result.
-foreach(stem attention_scores gathered_gradient)
+foreach(stem attention_scores gathered_gradient own_main_loop rmsnorm_quantize row_sums)
   set(name compose_${stem})
   cohort_add_program(${name} ${stem}.hip)
   target_link_libraries(${name} PRIVATE cohort_support)
@@ -9,5 +9,6 @@ foreach(stem attention_scores gathered_gradient)
   endif()
 endforeach()
 
-# The other kernel is a grouped GEMM with a functor, like those that test/moe cross-compiles.
-cohort_label_targets(cross compose_gathered_gradient)
+# The first is a grouped GEMM with a functor, like those that test/moe cross-compiles.
+cohort_label_targets(cross compose_gathered_gradient compose_own_main_loop compose_rmsnorm_quantize
+                     compose_row_sums)

@@ -1,15 +1,15 @@
 // cohort_conv: runs, validates and times a convolution from another program's command line.
 #include <iostream>
 
-#include "conv/bias.hpp"
-#include "conv/command.hpp"
-#include "conv/files.hpp"
+#include "instances/conv/bias.hpp"
+#include "command_line/conv/command.hpp"
+#include "command_line/conv/files.hpp"
 #include "conv/reference.hpp"
 #include "support/describe.hpp"
 #include "support/device.hpp"
 #include "support/error.hpp"
 
-namespace cohort::example {
+namespace cohort::harness {
 namespace {
 
 constexpr const char* help = R"(Runs, validates and times a grouped convolution. Paste one of:
@@ -102,7 +102,7 @@ class Pass {
   void enqueue() const {
     const Workspace workspace = workspace_.workspace();
     support::check(adds_bias_
-                       ? run_with_bias(operands_.call, bias_.data(), workspace, stream_.handle())
+                       ? precompiled::run_with_bias(operands_.call, bias_.data(), workspace, stream_.handle())
                        : precompiled::run(operands_.call, workspace, stream_.handle()));
   }
 
@@ -179,8 +179,8 @@ bool run_command(const support::Arguments& arguments) {
 }
 
 }  // namespace
-}  // namespace cohort::example
+}  // namespace cohort::harness
 
 int main(int argc, char** argv) {
-  return cohort::support::run_program(argc, argv, cohort::example::run_command);
+  return cohort::support::run_program(argc, argv, cohort::harness::run_command);
 }

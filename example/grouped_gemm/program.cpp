@@ -1,4 +1,4 @@
-#include "grouped_gemm/program.hpp"
+#include "program.hpp"
 
 #include <array>
 #include <filesystem>
@@ -7,16 +7,16 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "grouped_gemm/command_line.hpp"
-#include "grouped_gemm/dialects.hpp"
-#include "grouped_gemm/files.hpp"
+#include "command_line/grouped_gemm/command_line.hpp"
+#include "command_line/grouped_gemm/dialects.hpp"
+#include "command_line/grouped_gemm/files.hpp"
 #include "grouped_gemm/reference.hpp"
 #include "support/data_folders.hpp"
 #include "support/describe.hpp"
 #include "support/error.hpp"
 #include "support/program.hpp"
 
-namespace cohort::example {
+namespace cohort::harness {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -194,4 +194,4 @@ int run_gemm_program(GemmProgram program, int argc, char** argv) {
   });
 }
 
-}  // namespace cohort::example
+}  // namespace cohort::harness

@@ -3,11 +3,11 @@
 
 #include <cstdint>
 
-namespace cohort::example {
+namespace cohort::harness {
 
 enum class GemmProgram : std::uint8_t { plain, preshuffle, multi_d, quant };
 
 /// The whole of `main`.
 int run_gemm_program(GemmProgram program, int argc, char** argv);
 
-}  // namespace cohort::example
+}  // namespace cohort::harness

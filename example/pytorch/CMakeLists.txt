@@ -27,11 +27,12 @@ include(${root}/cmake/targets.cmake)
 include(${root}/cmake/backend/${COHORT_BACKEND}.cmake)
 
 set(COHORT_CHANNELS_LAST_ONLY ON)
-add_subdirectory(${root}/cmake/conv_instances conv_instances)
-cohort_add_library(cohort_torch_kernels
-  src/gemm_kernels.hip ${root}/example/conv/bias.hip ${root}/example/quant/kernels.hip)
-target_include_directories(cohort_torch_kernels PUBLIC ${root}/example PRIVATE ${root}/cmake)
-target_link_libraries(cohort_torch_kernels PUBLIC cohort_conv_instances)
+add_subdirectory(${root}/library/instances instances EXCLUDE_FROM_ALL)
+cohort_add_library(cohort_torch_kernels ${root}/library/harness/quant/call.cpp)
+target_include_directories(cohort_torch_kernels PUBLIC ${root}/library/harness)
+target_link_libraries(cohort_torch_kernels PUBLIC
+  cohort::conv_instances cohort::instances_conv_bias cohort::instances_quant cohort::instances_gemm
+  cohort::instances_gemm_row_major cohort::instances_gemm_weight_gradient)
 
 # The build folder holds the Python package cohort_torch, with the library in it.
 set(package ${CMAKE_BINARY_DIR}/cohort_torch)

@@ -1,9 +1,5 @@
 # What cohort's own build, which has no PyTorch, can check of the extension.
 
-# This tells clang-tidy how to read the one source without PyTorch's headers.
-cohort_add_library(cohort_torch_kernels src/gemm_kernels.hip)
-set_target_properties(cohort_torch_kernels PROPERTIES EXCLUDE_FROM_ALL ON)
-
 # The extension borrows cohort's CMake files and sources. Configuring it, with empty files in
 # PyTorch's place, fails if one of them moves.
 if(COHORT_BACKEND STREQUAL "emulator")

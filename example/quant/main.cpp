@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <limits>
 
-#include "quant/command_line.hpp"
+#include "command_line/quant/command_line.hpp"
 #include "quant/tensors.hpp"
 #include "support/data_folders.hpp"
 #include "support/device.hpp"

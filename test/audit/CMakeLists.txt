@@ -2,13 +2,13 @@
 if(COHORT_BACKEND STREQUAL "emulator")
   cohort_add_test(traffic_test traffic_test.hip)
   target_link_libraries(traffic_test
-    PRIVATE cohort_conv_harness cohort_quant_library cohort_gemm_harness cohort_gemm_default_instances
-            cohort_gemm_weight_gradient_instances cohort_gemm_scaled_instances)
+    PRIVATE cohort_conv_harness cohort_quant_support cohort::instances_quant cohort_gemm_harness cohort::instances_gemm
+            cohort::instances_gemm_weight_gradient cohort::instances_gemm_scaled)
 elseif(COHORT_BACKEND STREQUAL "hip")
   cohort_add_library(audited_kernels gemm_kernels.hip)
   cohort_add_library(faulty_kernels faulty_kernels.hip)
-  set(audited audited_kernels conv_cross cohort_moe_support cohort_moe_test_instances cohort_quant_library
-      quickstart_grouped_gemm quickstart_grouped_conv)
+  set(audited audited_kernels conv_cross cohort_routing_kernels cohort_weights_kernels
+      cohort_quant_kernels compose_row_sums quickstart_grouped_gemm quickstart_grouped_conv)
   cohort_label_targets(cross faulty_kernels ${audited})
   list(TRANSFORM audited REPLACE ".+" "$<TARGET_FILE:\\0>")
   list(JOIN audited "," audited)
@@ -18,5 +18,5 @@ elseif(COHORT_BACKEND STREQUAL "hip")
                 COHORT_FAULTY=$<TARGET_FILE:faulty_kernels>)
   cohort_add_script_test(audit quant_instructions LABELS cross
     ENVIRONMENT COHORT_LLVM_BIN=${COHORT_LLVM_BIN}
-                COHORT_AUDITED=$<TARGET_FILE:cohort_quant_library>)
+                COHORT_AUDITED=$<TARGET_FILE:cohort_quant_kernels>)
 endif()

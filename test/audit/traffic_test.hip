@@ -42,12 +42,12 @@ constexpr GemmKind bf16_kind{ElementType::bf16};
 
 TEST_F(Traffic, AlignedGemmsMeetNoBankConflict) {
   for (const GemmKind& kind : {bf16_kind, weight_gradient_kind, block_fp8_kind()}) {
-    for (const Config& config : example::device_gemm_configs(kind)) {
+    for (const Config& config : harness::device_gemm_configs(kind)) {
       if (config.loader == Loader::element) continue;
       const GemmTrial trial(
           with_usual_scales({.kind = kind, .groups = {{256, 256, 256}}, .config = config}));
       const emulator::Counters counters = count(trial);
-      SCOPED_TRACE(example::describe(trial.problem));
+      SCOPED_TRACE(harness::describe(trial.problem));
       EXPECT_GT(counters.lds_reads, 0U);
       EXPECT_EQ(counters.lds_read_conflicts, 0U);
       EXPECT_EQ(counters.lds_write_conflicts, 0U);
@@ -78,7 +78,7 @@ class HaloTraffic : public Traffic {
       const ConvTrial trial(
           {.direction = direction,
            .shape = square(batch, groups, width, width, padded(size, 3, 1, stride))});
-      const std::string what = example::describe(trial.problem) + " " + name(direction);
+      const std::string what = harness::describe(trial.problem) + " " + name(direction);
       if (std::string_view(trial.plan().algorithm) != "halo") {
         EXPECT_TRUE(direction == Direction::backward_weight && (stride == 2 || width > 16)) << what;
         continue;

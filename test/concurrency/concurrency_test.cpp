@@ -163,7 +163,7 @@ class UnlikeDevices : public Concurrency {
 };
 
 TEST_F(UnlikeDevices, TheSameProblemIsPlannedForEach) {
-  const example::GemmOperands gemm(
+  const harness::GemmOperands gemm(
       {.mode = GemmMode::ragged_m, .groups = groups_of({512}, {.n = 512, .k = 256})});
   const ConvTrial conv(
       {.direction = Direction::backward_weight, .shape = square(16, 1, 32, 32, {32})});

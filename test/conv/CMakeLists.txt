@@ -3,21 +3,22 @@ target_link_libraries(conv_host_test PRIVATE cohort_conv_command)
 
 cohort_add_test(conv_workspace_test workspace_test.hip LABELS host)
 
-cohort_add_library(cohort_conv_harness harness.cpp random_problem.cpp)
+cohort_join_sources(sources cohort_conv_harness harness.cpp random_problem.cpp)
+cohort_add_library(cohort_conv_harness ${sources})
 target_link_libraries(cohort_conv_harness
   PUBLIC cohort_conv_support cohort_conv_instances cohort_test_support GTest::gtest)
 
 cohort_add_test(conv_test
   property_test.cpp dense_test.cpp merge_test.cpp nonfinite_test.cpp
   large_test.cpp reference_test.cpp epilogue_test.hip)
-target_include_directories(conv_test PRIVATE ${PROJECT_SOURCE_DIR}/cmake)
+target_include_directories(conv_test PRIVATE ${PROJECT_SOURCE_DIR}/library)
 target_link_libraries(conv_test PRIVATE cohort_conv_harness)
 
 cohort_add_test(conv_edge_test
   edge_test.cpp halo_test.cpp launch_test.cpp instances_test.cpp LABELS sanitize)
 target_link_libraries(conv_edge_test PRIVATE cohort_conv_harness)
-set_source_files_properties(instances_test.cpp PROPERTIES
-  COMPILE_DEFINITIONS COHORT_CHANNELS_LAST_ONLY=$<BOOL:${COHORT_CHANNELS_LAST_ONLY}>)
+target_compile_definitions(conv_edge_test
+  PRIVATE COHORT_CHANNELS_LAST_ONLY=$<BOOL:${COHORT_CHANNELS_LAST_ONLY}>)
 
 cohort_add_script_test(conv program LABELS program)
 

@@ -1,5 +1,5 @@
 // Pasted command lines, as far as the problem that they stand for.
-#include "conv/command.hpp"
+#include "command_line/conv/command.hpp"
 
 #include <gmock/gmock.h>
 
@@ -11,14 +11,14 @@
 namespace cohort::test {
 namespace {
 
-using example::ConvCommand;
-using example::Direction;
+using harness::ConvCommand;
+using harness::Direction;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
 ConvCommand read(const support::Arguments& arguments) {
-  ConvCommand command = example::read_command(arguments);
-  example::settle_shape(command);
+  ConvCommand command = harness::read_command(arguments);
+  harness::settle_shape(command);
   return command;
 }
 

@@ -37,7 +37,7 @@ TEST_P(ConvDense, AxesOnEitherSideOfTheCopyEnginesLimits) {
         padded(70, 3, 1, 8), padded(70, 3, 1, 9)}) {
     for (int place = 0; place < 3; ++place) {
       ConvShape shape{2, 1, 64, 64, {2}, {2}, {2}};
-      *example::axes(shape)[place] = axis;
+      *harness::axes(shape)[place] = axis;
       EXPECT_TRUE(runs_right({.direction = GetParam(), .shape = shape}));
     }
   }
@@ -54,8 +54,8 @@ TEST_P(ConvDense, BlocksTakeSeveralTiles) {
       ASSERT_TRUE(trial.enqueue());
       trial.stream.synchronize();
       // The usual sample would take minutes.
-      EXPECT_EQ(example::verify(trial.operands, 2e7).first_mismatch, "")
-          << example::describe(trial.plan());
+      EXPECT_EQ(harness::verify(trial.operands, 2e7).first_mismatch, "")
+          << harness::describe(trial.plan());
     }
   }
 }

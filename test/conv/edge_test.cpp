@@ -52,7 +52,7 @@ TEST_F(ConvEdge, AStrideMayHaveHundredsOfPhases) {
 
 TEST_F(ConvEdge, DilationWidensTheFilter) {
   const ConvShape shape{2, 2, 8, 8, {}, {11, 3, 1, 3}, {11, 1, 1, 4}};
-  EXPECT_EQ(example::y_sizes(shape), (Index{2, 2, 8, 1, 5, 11}));
+  EXPECT_EQ(harness::y_sizes(shape), (Index{2, 2, 8, 1, 5, 11}));
   EXPECT_TRUE(runs_right_in_all_directions({.shape = shape}));
 }
 
@@ -167,10 +167,10 @@ class ConvWideStride : public DeviceTest, public testing::WithParamInterface<Dir
 
 TEST_P(ConvWideStride, InAnImage) {
   for (const int axis : {0, 1, 4}) {
-    Index strides = example::packed_strides(example::x_sizes(problem.shape), problem.layout);
+    Index strides = harness::packed_strides(harness::x_sizes(problem.shape), problem.layout);
     strides[axis] = wide;
     ConvProblem in_x = problem;
-    in_x.x_strides = example::image_strides(strides);
+    in_x.x_strides = harness::image_strides(strides);
     in_x.x_placement.sparse = true;
     EXPECT_TRUE(runs_right_in_every_kernel(in_x));
     ConvProblem in_y = problem;
@@ -183,9 +183,9 @@ TEST_P(ConvWideStride, InAnImage) {
 TEST_P(ConvWideStride, InTheFilter) {
   problem.w_placement.sparse = true;
   for (const int axis : {0, 4}) {
-    Index strides = example::packed_strides(example::w_sizes(problem.shape), problem.filter_layout);
+    Index strides = harness::packed_strides(harness::w_sizes(problem.shape), problem.filter_layout);
     strides[axis] = wide;
-    problem.w_strides = example::filter_strides(problem.shape, strides);
+    problem.w_strides = harness::filter_strides(problem.shape, strides);
     EXPECT_TRUE(runs_right_in_every_kernel(problem));
   }
 }

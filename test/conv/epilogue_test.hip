@@ -6,7 +6,7 @@
 #include <numbers>
 
 #include "cohort/grouped_conv.hpp"
-#include "conv_instances/typed.hpp"
+#include "instances/conv/typed.hpp"
 #include "support/error.hpp"
 #include "support/random.hpp"
 #include "test/conv/harness.hpp"
@@ -75,15 +75,15 @@ testing::AssertionResult applies(Effect effect, Terms terms, const ConvProblem& 
                                  std::int64_t nonfinite_values = 0) {
   ConvTrial trial(problem);
   ConvTrial::spoil(*trial.operands.inputs()[0], nonfinite_values);
-  const example::TensorLayout& layout = trial.operands.result().layout;
+  const harness::TensorLayout& layout = trial.operands.result().layout;
   const std::vector<double> bias =
       support::random_values(ElementType::f16, layout.sizes[1] * layout.sizes[2], 5);
   const support::DeviceBuffer device_bias(support::encode(ElementType::f16, bias),
                                           {.guarded = false});
-  example::DeviceTensor separate(layout, {.guarded = false});
-  example::DeviceTensor& device_residual = terms.in_place ? trial.operands.result() : separate;
-  device_residual.upload(support::random_values(ElementType::f16, example::count(layout.sizes), 6));
-  const example::HostTensor residual = device_residual.download();
+  harness::DeviceTensor separate(layout, {.guarded = false});
+  harness::DeviceTensor& device_residual = terms.in_place ? trial.operands.result() : separate;
+  device_residual.upload(support::random_values(ElementType::f16, harness::count(layout.sizes), 6));
+  const harness::HostTensor residual = device_residual.download();
 
   const Functor functor{effect, terms.bias ? device_bias.data<f16>() : nullptr,
                         terms.residual ? device_residual.buffer.data<f16>() : nullptr};

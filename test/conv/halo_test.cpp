@@ -77,7 +77,7 @@ TEST_P(ConvHalo, BlocksTakeSeveralTiles) {
         square(batch, 8, 1, 1, padded(30, 7, 3, 2)),
         square(batch, 16, 1, 1, padded(28, 3, 1, 2))}) {
     const ConvTrial trial({.direction = GetParam(), .shape = shape});
-    ASSERT_TRUE(takes_halo(trial)) << example::describe(trial.problem);
+    ASSERT_TRUE(takes_halo(trial)) << harness::describe(trial.problem);
     ASSERT_TRUE(trial.runs_right());
     const std::vector<std::byte> first = trial.result_bits();
     ASSERT_TRUE(trial.enqueue());
@@ -111,10 +111,10 @@ TEST_P(ConvHalo, APlanDoesNotDependOnEarlierCalls) {
     ConvProblem problem = random_narrow_problem(GetParam(), random);
     const auto expect_same_plan = [&] {
       const ConvTrial trial(problem);
-      const auto plan = [&] { return example::describe(trial.plan()); };
+      const auto plan = [&] { return harness::describe(trial.plan()); };
       const std::string fresh = std::async(std::launch::async, plan).get();
-      EXPECT_EQ(plan(), fresh) << example::describe(problem);
-      EXPECT_EQ(plan(), fresh) << example::describe(problem);
+      EXPECT_EQ(plan(), fresh) << harness::describe(problem);
+      EXPECT_EQ(plan(), fresh) << harness::describe(problem);
     };
     expect_same_plan();
     problem.x_placement.misalignment ^= 8U;

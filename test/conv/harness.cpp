@@ -33,8 +33,8 @@ ConvTrial::ConvTrial(const ConvProblem& given, std::uint64_t seed)
       workspace(precompiled::workspace_bytes(operands.call), {.misalignment = seed % 256}) {
   constexpr std::int64_t slow_to_draw = 1 << 21;
   support::Random seeds(seed);
-  for (example::DeviceTensor* input : operands.inputs()) {
-    const std::int64_t elements = example::count(input->layout.sizes);
+  for (harness::DeviceTensor* input : operands.inputs()) {
+    const std::int64_t elements = harness::count(input->layout.sizes);
     if (elements > slow_to_draw) {
       input->fill_random(seeds.bits());
     } else {
@@ -64,10 +64,10 @@ testing::AssertionResult ConvTrial::runs_right() const {
   return is_right();
 }
 
-testing::AssertionResult ConvTrial::is_right(const example::ConvReferenceEpilogue& epilogue) const {
+testing::AssertionResult ConvTrial::is_right(const harness::ConvReferenceEpilogue& epilogue) const {
   stream.synchronize();
   constexpr double multiply_adds = 2e8;
-  const example::ConvVerification outcome = example::verify(operands, multiply_adds, epilogue);
+  const harness::ConvVerification outcome = harness::verify(operands, multiply_adds, epilogue);
   if (outcome.wrong != 0) {
     return failure(text(outcome.wrong, " of ", outcome.checked, " elements are wrong; ",
                         outcome.first_mismatch));
@@ -86,20 +86,20 @@ bool ConvTrial::wrote_nothing() const {
 
 std::vector<std::byte> ConvTrial::result_bits() const { return result().bytes; }
 
-example::HostTensor ConvTrial::result() const {
+harness::HostTensor ConvTrial::result() const {
   stream.synchronize();
   return operands.result().download();
 }
 
-void ConvTrial::fill(example::DeviceTensor& input,
+void ConvTrial::fill(harness::DeviceTensor& input,
                      const std::function<double(const Index&)>& value) {
   std::vector<double> values;
-  example::for_each_index(input.layout.sizes,
+  harness::for_each_index(input.layout.sizes,
                           [&](const Index& at) { values.push_back(value(at)); });
   input.upload(values);
 }
 
-void ConvTrial::spoil(example::DeviceTensor& input, std::int64_t count) {
+void ConvTrial::spoil(harness::DeviceTensor& input, std::int64_t count) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
   constexpr std::array nonfinite{infinity, -infinity, std::numeric_limits<double>::quiet_NaN()};
   std::vector<double> values = input.download().values();
@@ -114,15 +114,15 @@ void ConvTrial::spoil(example::DeviceTensor& input, std::int64_t count) {
 testing::AssertionResult ConvTrial::failure(const std::string& what) const {
   ConvPlan planned{};
   const bool has_plan = static_cast<bool>(precompiled::plan(operands.call, planned));
-  const auto place = [](const example::DeviceTensor& tensor) {
-    return text(example::describe(tensor.layout.strides), '+',
+  const auto place = [](const harness::DeviceTensor& tensor) {
+    return text(harness::describe(tensor.layout.strides), '+',
                 reinterpret_cast<std::uintptr_t>(tensor.data()) % 256);
   };
   return testing::AssertionFailure()
          << what << "\n  problem: " << name(problem.direction) << ' ' << describe(problem)
          << "\n  strides and misalignment: x " << place(operands.x) << ", w " << place(operands.w)
          << ", y " << place(operands.y)
-         << "\n  kernel: " << (has_plan ? example::describe(planned) : "none");
+         << "\n  kernel: " << (has_plan ? harness::describe(planned) : "none");
 }
 
 testing::AssertionResult runs_right_in_all_directions(ConvProblem problem) {

@@ -14,10 +14,10 @@
 
 namespace cohort::test {
 
-using example::all_directions;
-using example::ConvProblem;
-using example::Direction;
-using example::Index;
+using harness::all_directions;
+using harness::ConvProblem;
+using harness::Direction;
+using harness::Index;
 using support::ElementType;
 
 /// A 2D shape whose two axes are alike.
@@ -45,20 +45,20 @@ class ConvTrial {
   /// The result matches the reference, and nothing else was written. Only a result of millions of
   /// elements or terms is sampled.
   [[nodiscard]] testing::AssertionResult is_right(
-      const example::ConvReferenceEpilogue& epilogue = {}) const;
+      const harness::ConvReferenceEpilogue& epilogue = {}) const;
   /// The result and the workspace are still all poison.
   [[nodiscard]] bool wrote_nothing() const;
   /// These wait for the stream.
   [[nodiscard]] std::vector<std::byte> result_bits() const;
-  [[nodiscard]] example::HostTensor result() const;
+  [[nodiscard]] harness::HostTensor result() const;
 
   /// Sets every element of an input by its index.
-  static void fill(example::DeviceTensor& input, const std::function<double(const Index&)>& value);
+  static void fill(harness::DeviceTensor& input, const std::function<double(const Index&)>& value);
   /// Puts Inf, -Inf and NaN in turn at `count` places: the first and last element, then any.
-  static void spoil(example::DeviceTensor& input, std::int64_t count);
+  static void spoil(harness::DeviceTensor& input, std::int64_t count);
 
   ConvProblem problem;
-  example::ConvOperands operands;
+  harness::ConvOperands operands;
   support::DeviceBuffer workspace;
   support::DeviceStream stream;
 

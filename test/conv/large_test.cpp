@@ -28,7 +28,7 @@ TEST_F(ConvLarge, AWeightGradientSeesTheFarEndOfHugeImages) {
     end.height.size = rows;
     const ConvTrial small({.direction = Direction::backward_weight, .shape = end});
     ConvTrial huge({.direction = Direction::backward_weight, .shape = shape});
-    for (const auto tensor : {&example::ConvOperands::x, &example::ConvOperands::y}) {
+    for (const auto tensor : {&harness::ConvOperands::x, &harness::ConvOperands::y}) {
       support::DeviceBuffer& buffer = (huge.operands.*tensor).buffer;
       const std::vector<std::byte> tail = (small.operands.*tensor).buffer.download();
       buffer.fill(0);

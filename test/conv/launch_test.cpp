@@ -101,7 +101,7 @@ TEST_P(ConvLaunch, RefusesAResultOrAWorkspaceInsideAnInput) {
     ConvProblem merged = problem();
     merged.num_groups_to_merge = merge;
     ConvTrial trial(merged);
-    for (const example::DeviceTensor* input : trial.operands.inputs()) {
+    for (const harness::DeviceTensor* input : trial.operands.inputs()) {
       const std::vector<std::byte> before = input->buffer.download();
       std::byte* inside = input->data() + 16;
       precompiled::Conv call = trial.operands.call;
@@ -146,9 +146,9 @@ TEST_F(ConvOverlap, TheInputAndTheResultMayBeChannelsOfOneTensor) {
   support::check(precompiled::run(call, trial.workspace.workspace(), trial.stream.handle()));
 
   ASSERT_TRUE(trial.runs_right());
-  const example::HostTensor apart = trial.result();
+  const harness::HostTensor apart = trial.result();
   const std::vector<std::byte> bytes = both.download();
-  const example::HostTensor appended{apart.layout, {bytes.begin() + half_pixel, bytes.end()}};
+  const harness::HostTensor appended{apart.layout, {bytes.begin() + half_pixel, bytes.end()}};
   EXPECT_EQ(appended.values(), apart.values());
 }
 

@@ -16,15 +16,15 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 class ConvNonFinite : public DeviceTest, public testing::WithParamInterface<Direction> {};
 
 /// For backward-weight, the image that has the padding: the other one is multiplied by it.
-example::DeviceTensor& image_of(ConvTrial& trial) {
+harness::DeviceTensor& image_of(ConvTrial& trial) {
   const bool is_y =
       trial.problem.direction == Direction::backward_data ||
       (trial.problem.direction == Direction::backward_weight && trial.problem.shape.transposed);
   return is_y ? trial.operands.y : trial.operands.x;
 }
 
-void put(example::DeviceTensor& input, const Index& place, double value) {
-  const example::HostTensor before = input.download();
+void put(harness::DeviceTensor& input, const Index& place, double value) {
+  const harness::HostTensor before = input.download();
   ConvTrial::fill(input, [&](const Index& at) { return at == place ? value : before.at(at); });
 }
 
@@ -123,12 +123,12 @@ TEST_P(ConvNonFinite, AWholeGroupOfNanLeavesTheOthersFinite) {
     ConvTrial trial({.direction = GetParam(),
                      .shape = square(2, 8, 2, 2, padded(15, 3, 1)),
                      .num_groups_to_merge = merge});
-    const example::HostTensor before = image_of(trial).download();
+    const harness::HostTensor before = image_of(trial).download();
     ConvTrial::fill(image_of(trial), [&](const Index& at) {
       return at[1] == 2 ? std::numeric_limits<double>::quiet_NaN() : before.at(at);
     });
     ASSERT_TRUE(trial.runs_right());
-    EXPECT_EQ(8 * count_nonfinite(trial), example::count(trial.result().layout.sizes));
+    EXPECT_EQ(8 * count_nonfinite(trial), harness::count(trial.result().layout.sizes));
   }
 }
 

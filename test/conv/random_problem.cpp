@@ -12,8 +12,8 @@
 namespace cohort::test {
 namespace {
 
-using example::ConvProblem;
-using example::Index;
+using harness::ConvProblem;
+using harness::Index;
 using support::Random;
 
 ConvAxis random_axis(std::int64_t longest, bool transposed, Random& random) {
@@ -61,7 +61,7 @@ ConvShape random_shape(Channels channels, Random& random) {
   const int dimensions = random.pick({1, 2, 2, 2, 3});
   const std::int64_t scale = support::is_emulator() ? 1 : random.pick({1, 3});
   for (int i = 3 - dimensions; i < 3; ++i) {
-    *example::axes(shape)[i] =
+    *harness::axes(shape)[i] =
         random_axis(longest[dimensions - 1] * scale, shape.transposed, random);
   }
   return shape;
@@ -80,7 +80,7 @@ double tiled_work(const ConvShape& shape) {
   const auto pixels = [](const Index& sizes) { return sizes[0] * sizes[3] * sizes[4] * sizes[5]; };
   const std::int64_t taps = shape.depth.filter * shape.height.filter * shape.width.filter;
   const std::int64_t most_pixels =
-      std::max(pixels(example::x_sizes(shape)), pixels(example::y_sizes(shape)));
+      std::max(pixels(harness::x_sizes(shape)), pixels(harness::y_sizes(shape)));
   return whole(most_pixels) * static_cast<double>(taps) * whole(shape.in_channels * shape.groups) *
          whole(shape.out_channels);
 }
@@ -108,16 +108,16 @@ void place_tensors(ConvProblem& problem, Channels channels, Random& random) {
   const std::int64_t unit = channels == Channels::odd ? 1 : 8;
   const auto image = [&](const Index& sizes) -> std::optional<ImageStrides> {
     if (!random.one_in(3)) return {};
-    return example::image_strides(
-        spread(sizes, example::packed_strides(sizes, problem.layout), unit, random));
+    return harness::image_strides(
+        spread(sizes, harness::packed_strides(sizes, problem.layout), unit, random));
   };
-  problem.x_strides = image(example::x_sizes(problem.shape));
-  problem.y_strides = image(example::y_sizes(problem.shape));
+  problem.x_strides = image(harness::x_sizes(problem.shape));
+  problem.y_strides = image(harness::y_sizes(problem.shape));
   if (random.one_in(4)) {
-    const Index sizes = example::w_sizes(problem.shape);
-    problem.w_strides = example::filter_strides(
+    const Index sizes = harness::w_sizes(problem.shape);
+    problem.w_strides = harness::filter_strides(
         problem.shape,
-        spread(sizes, example::packed_strides(sizes, problem.filter_layout), unit, random));
+        spread(sizes, harness::packed_strides(sizes, problem.filter_layout), unit, random));
   }
   const auto placement = [&](support::ElementType type) {
     const std::size_t elements = channels == Channels::odd ? random.pick({0, 0, 1, 2, 4}) : 0;
@@ -145,7 +145,7 @@ ConvProblem random_problem(const ConvProblem& kind, Channels channels, Random& r
   problem.filter_layout =
       random.pick({FilterLayout::gkyxc, FilterLayout::gkyxc, FilterLayout::gkcyx});
   if (random.one_in(3)) problem.num_groups_to_merge = random_divisor(problem.shape.groups, random);
-  if (problem.direction == example::Direction::backward_weight) {
+  if (problem.direction == harness::Direction::backward_weight) {
     problem.float_gradient = random.one_in(3);
     problem.splits = random.pick({0, 0, 1, 2, 3, 7});
   }

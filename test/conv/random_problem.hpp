@@ -19,7 +19,7 @@ support::Random random_for(std::uint64_t test);
 
 /// Keeps the direction, type, layout and configuration of `kind`, and draws the rest. The problem
 /// is valid, and on the emulator small.
-example::ConvProblem random_problem(const example::ConvProblem& kind, Channels channels,
+harness::ConvProblem random_problem(const harness::ConvProblem& kind, Channels channels,
                                     support::Random& random);
 
 }  // namespace cohort::test

@@ -9,7 +9,7 @@ namespace {
 using ConvReference = DeviceTest;
 
 void overwrite(ConvTrial& trial, const Index& at, double value) {
-  example::DeviceTensor& result = trial.operands.result();
+  harness::DeviceTensor& result = trial.operands.result();
   result.buffer.write(result.layout.offset(at) * size_of(result.layout.type),
                       support::encode(result.layout.type, std::vector{value}));
 }
@@ -20,7 +20,7 @@ TEST_F(ConvReference, NoticesOneWrongElement) {
     ASSERT_TRUE(trial.runs_right());
     const Index at{1, 1, 2, 0, 1, 2};
     overwrite(trial, at, (trial.result().at(at) * 1.01) + 0.001);
-    EXPECT_EQ(example::verify(trial.operands).wrong, 1);
+    EXPECT_EQ(harness::verify(trial.operands).wrong, 1);
   }
 }
 
@@ -28,7 +28,7 @@ TEST_F(ConvReference, ASampleStillFindsAnUnwrittenElement) {
   ConvTrial trial({.shape = square(2, 2, 8, 8, {8})});
   ASSERT_TRUE(trial.runs_right());
   overwrite(trial, {1, 0, 3, 0, 4, 5}, std::numeric_limits<double>::quiet_NaN());
-  const example::ConvVerification outcome = example::verify(trial.operands, 1);
+  const harness::ConvVerification outcome = harness::verify(trial.operands, 1);
   EXPECT_LT(outcome.checked, 20);
   EXPECT_EQ(outcome.wrong, 1);
 }

@@ -1,4 +1,5 @@
-cohort_add_library(cohort_gemm_harness harness.cpp random_problem.cpp)
+cohort_join_sources(sources cohort_gemm_harness harness.cpp random_problem.cpp)
+cohort_add_library(cohort_gemm_harness ${sources})
 target_link_libraries(cohort_gemm_harness
   PUBLIC cohort_gemm_support cohort_test_support GTest::gtest)
 
@@ -9,16 +10,15 @@ cohort_add_test(gemm_edge_test
   edge_test.cpp form_edge_test.cpp refusal_test.cpp launch_test.cpp overlap_test.cpp
   device_list_test.cpp LABELS sanitize)
 foreach(name gemm_test gemm_edge_test)
-  target_link_libraries(${name}
-    PRIVATE cohort_gemm_harness cohort_gemm_default_instances cohort_gemm_other_instances
-            cohort_gemm_weight_gradient_instances)
+  target_link_libraries(${name} PRIVATE cohort_gemm_harness cohort::instances_gemm
+    cohort::instances_gemm_row_major cohort::instances_gemm_weight_gradient cohort::instances_gemm_other)
 endforeach()
 
-cohort_add_test(gemm_format_test format_test.cpp format_edge_test.cpp format_large_test.cpp
-  interchange_test.cpp format_instances.hip)
-target_link_libraries(gemm_format_test PRIVATE cohort_gemm_harness cohort_quant_library)
-foreach(name fp8_bf16 bytes scaled preshuffled preshuffled_fp8 multi_d)
-  target_link_libraries(gemm_format_test PRIVATE cohort_gemm_${name}_instances)
+cohort_add_test(gemm_format_test
+  format_test.cpp format_edge_test.cpp format_large_test.cpp interchange_test.cpp)
+target_link_libraries(gemm_format_test PRIVATE cohort_gemm_harness cohort::instances_quant)
+foreach(name fp8_bf16 bytes scaled preshuffled preshuffled_fp8 multi_d rare)
+  target_link_libraries(gemm_format_test PRIVATE cohort::instances_gemm_${name})
 endforeach()
 
 cohort_add_script_test(gemm program)

@@ -24,7 +24,7 @@ std::vector<GroupShape> tiles_and_tails(const Config& config) {
 }
 
 TEST_F(GemmConfig, TheDeviceHasAFastAndAGeneralConfiguration) {
-  const std::vector<Config> configs = example::device_gemm_configs();
+  const std::vector<Config> configs = harness::device_gemm_configs();
   const auto general = std::ranges::count(configs, Loader::element, &Config::loader);
   EXPECT_GE(general, 1);
   EXPECT_LT(general, std::ssize(configs));
@@ -32,9 +32,9 @@ TEST_F(GemmConfig, TheDeviceHasAFastAndAGeneralConfiguration) {
 
 TEST_F(GemmConfig, EveryKernelHandlesTilesAndTails) {
   support::Random random(7);
-  for (const Config& config : example::device_gemm_configs()) {
+  for (const Config& config : harness::device_gemm_configs()) {
     bool as_list = true;
-    for (const GemmKind& kind : example::compiled_gemm_kinds()) {
+    for (const GemmKind& kind : harness::compiled_gemm_kinds()) {
       for (const GemmMode mode : both_modes) {
         // The two modes share their kernels, so on the emulator they take turns.
         if (support::is_emulator() && (mode == GemmMode::list) != as_list) continue;
@@ -56,7 +56,7 @@ TEST_F(GemmConfig, EveryKernelHandlesTilesAndTails) {
 }
 
 TEST_F(GemmConfig, EveryConfigurationSplitsKUnevenly) {
-  for (const Config& config : example::device_gemm_configs()) {
+  for (const Config& config : harness::device_gemm_configs()) {
     for (const GemmMode mode : both_modes) {
       EXPECT_TRUE(
           runs_right({.mode = mode,
@@ -68,8 +68,8 @@ TEST_F(GemmConfig, EveryConfigurationSplitsKUnevenly) {
 }
 
 TEST_F(GemmConfig, OddExtentsAreRightOrRefused) {
-  for (const Config& config : example::device_gemm_configs()) {
-    for (const GemmKind& kind : example::compiled_gemm_kinds()) {
+  for (const Config& config : harness::device_gemm_configs()) {
+    for (const GemmKind& kind : harness::compiled_gemm_kinds()) {
       if (kind.in != ElementType::bf16) continue;
       for (const GemmMode mode : both_modes) {
         GemmProblem problem{.mode = mode,
@@ -87,7 +87,7 @@ TEST_F(GemmConfig, OddExtentsAreRightOrRefused) {
 TEST_F(GemmConfig, ListsLongerThanOneParameterBlock) {
   const int count = support::is_emulator() ? 140 : 1300;
   support::Random random(8);
-  for (const Config& config : example::device_gemm_configs()) {
+  for (const Config& config : harness::device_gemm_configs()) {
     GemmProblem problem{.config = config};
     for (int i = 0; i < count; ++i) {
       problem.groups.push_back(
@@ -101,8 +101,8 @@ TEST_F(GemmConfig, ListsLongerThanOneParameterBlock) {
 TEST_F(GemmConfig, GroupsOfAnEvenNumberOfTiles) {
   if (support::device_info().target != Target::sm_90) GTEST_SKIP() << "only sm_90 has twins";
   support::Random random(10);
-  for (const Config& config : example::device_gemm_configs()) {
-    for (const GemmKind& kind : example::compiled_gemm_kinds()) {
+  for (const Config& config : harness::device_gemm_configs()) {
+    for (const GemmKind& kind : harness::compiled_gemm_kinds()) {
       GemmProblem problem{.mode = random.pick({both_modes[0], both_modes[1]}),
                           .kind = kind,
                           .groups = groups_of({2408, 0, 8, 328, 64, 4224, 200},
@@ -126,7 +126,7 @@ TEST_F(GemmConfig, MoreRaggedGroupsThanAWaveHasLanes) {
   for (std::int64_t& count : rows) count = random.one_in(4) ? random.between(1, 9) : 0;
   std::fill_n(rows.begin() + 60, 70, 0);  // A whole wave of empty groups.
   rows.back() = 3;
-  for (const Config& config : example::device_gemm_configs()) {
+  for (const Config& config : harness::device_gemm_configs()) {
     for (const bool persistent : {true, false}) {
       EXPECT_TRUE(runs_right({.mode = GemmMode::ragged_m,
                               .groups = groups_of(rows, {.n = 16, .k = 16}),
@@ -137,7 +137,7 @@ TEST_F(GemmConfig, MoreRaggedGroupsThanAWaveHasLanes) {
 }
 
 TEST_F(GemmConfig, AlignedProblemsTakeAFastLoaderAndOthersTheGeneralOne) {
-  for (const GemmKind& kind : example::compiled_gemm_kinds()) {
+  for (const GemmKind& kind : harness::compiled_gemm_kinds()) {
     for (const GemmMode mode : both_modes) {
       GemmProblem problem{
           .mode = mode, .kind = kind, .groups = groups_of({200, 56}, {.n = 136, .k = 72})};
@@ -151,8 +151,8 @@ TEST_F(GemmConfig, AlignedProblemsTakeAFastLoaderAndOthersTheGeneralOne) {
 }
 
 TEST_F(GemmConfig, ThePlanReportsThePinnedConfigurationAndItsWorkspace) {
-  for (const Config& config : example::device_gemm_configs()) {
-    const example::GemmOperands operands(
+  for (const Config& config : harness::device_gemm_configs()) {
+    const harness::GemmOperands operands(
         {.groups = {{64, 64, 4 * k_step}}, .kbatch = 2, .config = config});
     Plan plan{};
     support::check(operands.call.plan(plan));
@@ -164,7 +164,7 @@ TEST_F(GemmConfig, ThePlanReportsThePinnedConfigurationAndItsWorkspace) {
 
 TEST_F(GemmConfig, AConfigurationThatDoesNotFitIsRefused) {
   const Target target = support::device_info().target;
-  for (const Config& config : example::compiled_gemm_configs()) {
+  for (const Config& config : harness::compiled_gemm_configs()) {
     if (config.target == target && config.loader == Loader::element) continue;
     const GemmTrial trial({.groups = {{16, 16, 16}},
                            .config = config,

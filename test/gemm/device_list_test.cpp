@@ -11,7 +11,7 @@ namespace cohort::test {
 namespace {
 
 using DeviceList = DeviceTest;
-using List = example::DeviceListArguments;
+using List = harness::DeviceListArguments;
 using Group = GemmGroup<void>;
 using Fault = std::function<void(Group&)>;
 
@@ -70,7 +70,7 @@ TEST_F(DeviceList, GroupsPastTheMaximaRunWithThePinnedElementLoader) {
   GemmTrial trial({.mode = GemmMode::device_list,
                    .groups = {{70, 24, 136}, {9, 21, 131}},
                    .kbatch = 2,
-                   .config = example::device_gemm_configs().back()});
+                   .config = harness::device_gemm_configs().back()});
   trial.device_list().max_m = 9;
   trial.workspace = support::DeviceBuffer(trial.operands.call.workspace_bytes());
   EXPECT_TRUE(trial.runs_right());

@@ -158,7 +158,7 @@ class GemmWideStride : public DeviceTest {
   void expect_right_in_every_configuration(GemmProblem problem) {
     set_emulator_memory(std::size_t{16} << 30);
     EXPECT_TRUE(runs_right(problem, ++seed_));
-    for (const Config& config : example::device_gemm_configs()) {
+    for (const Config& config : harness::device_gemm_configs()) {
       problem.config = config;
       const GemmTrial trial(problem, ++seed_);
       if (Plan plan{}; config.loader == Loader::element || trial.operands.call.plan(plan)) {

@@ -18,7 +18,7 @@ struct ReluPlusPosition {
 
 namespace {
 
-using Typed = example::TypedGemm<bf16, float>;
+using Typed = harness::TypedGemm<bf16, float>;
 
 class GemmEpilogue : public DeviceTest {
  protected:

@@ -30,7 +30,7 @@ TEST_F(GemmFormEdge, AnExpertWithoutTokensGetsAGradientOfExactZeros) {
 
 TEST_F(GemmFormEdge, WithoutAnyTokensTheInputsMayBeNull) {
   const GemmTrial trial(weight_gradient({0, 0, 0}));
-  ASSERT_EQ(std::get<example::RaggedKArguments>(trial.operands.call.arguments).a, nullptr);
+  ASSERT_EQ(std::get<harness::RaggedKArguments>(trial.operands.call.arguments).a, nullptr);
   EXPECT_TRUE(trial.runs_right());
   for (const GemmMode mode : {GemmMode::masked, GemmMode::device_list}) {
     EXPECT_TRUE(runs_right({.mode = mode, .groups = groups_of({5, 9}, {.n = 24, .k = 0})}));
@@ -107,7 +107,7 @@ TEST_F(GemmFormEdge, OffsetsDoNotOverflow32Bits) {
 }
 
 TEST_F(GemmFormEdge, RefusesBadMaskedArguments) {
-  using Gemm = example::MaskedArguments;
+  using Gemm = harness::MaskedArguments;
   expect_refused<Gemm>(
       {.mode = GemmMode::masked, .groups = groups_of({10, 20}, {.n = 24, .k = 136}), .kbatch = 2},
       {{"groups = -1", "must be from 0", [](Gemm& g) { g.groups = -1; }},
@@ -125,7 +125,7 @@ TEST_F(GemmFormEdge, RefusesBadMaskedArguments) {
 }
 
 TEST_F(GemmFormEdge, RefusesBadRaggedKArguments) {
-  using Gemm = example::RaggedKArguments;
+  using Gemm = harness::RaggedKArguments;
   expect_refused<Gemm>(
       weight_gradient({10, 200}, 2),
       {{"m = -48", "must be from 0", [](Gemm& g) { g.m = -48; }},
@@ -142,25 +142,25 @@ TEST_F(GemmFormEdge, RefusesBadRaggedKArguments) {
 TEST_F(GemmFormEdge, RefusesSizesThatWereLeftOut) {
   const std::vector<GroupShape> groups = groups_of({10, 20}, {.n = 24, .k = 136});
   const std::string rule = "must be given";
-  using Ragged = example::RaggedArguments;
+  using Ragged = harness::RaggedArguments;
   expect_refused<Ragged>({.mode = GemmMode::ragged_m, .groups = groups},
                          {{"groups = unset", rule, leave_out(&Ragged::groups)},
                           {"max_rows = unset", rule, leave_out(&Ragged::max_rows)},
                           {"n = unset", rule, leave_out(&Ragged::n)},
                           {"k = unset", rule, leave_out(&Ragged::k)}});
-  using Masked = example::MaskedArguments;
+  using Masked = harness::MaskedArguments;
   expect_refused<Masked>({.mode = GemmMode::masked, .groups = groups},
                          {{"groups = unset", rule, leave_out(&Masked::groups)},
                           {"max_rows = unset", rule, leave_out(&Masked::max_rows)},
                           {"n = unset", rule, leave_out(&Masked::n)},
                           {"k = unset", rule, leave_out(&Masked::k)}});
-  using RaggedK = example::RaggedKArguments;
+  using RaggedK = harness::RaggedKArguments;
   expect_refused<RaggedK>(weight_gradient({10, 20}),
                           {{"groups = unset", rule, leave_out(&RaggedK::groups)},
                            {"m = unset", rule, leave_out(&RaggedK::m)},
                            {"n = unset", rule, leave_out(&RaggedK::n)},
                            {"max_depth = unset", rule, leave_out(&RaggedK::max_depth)}});
-  using List = example::ListArguments;
+  using List = harness::ListArguments;
   using Group = GemmGroup<void>;
   const auto in_second = [](std::int64_t Group::* size) {
     return [=](List& list) { leave_out(size)(list.groups[1]); };

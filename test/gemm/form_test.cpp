@@ -10,7 +10,7 @@ class GemmForm : public DeviceTest {
  protected:
   static void expect_random_problems_right(GemmMode mode, std::uint64_t seed) {
     support::Random random(seed);
-    for (const GemmKind& kind : example::compiled_gemm_kinds()) {
+    for (const GemmKind& kind : harness::compiled_gemm_kinds()) {
       if (mode == GemmMode::masked && kind.a_layout != Layout::row_major) continue;
       for (const Alignment alignment : every_alignment) {
         for (int i = 0; i < (support::is_emulator() ? 2 : 6); ++i) {
@@ -29,7 +29,7 @@ TEST_F(GemmForm, RandomRaggedKProblems) { expect_random_problems_right(GemmMode:
 TEST_F(GemmForm, RandomDeviceLists) { expect_random_problems_right(GemmMode::device_list, 13); }
 
 TEST_F(GemmForm, EveryConfigurationTakesEveryForm) {
-  for (const Config& config : example::device_gemm_configs()) {
+  for (const Config& config : harness::device_gemm_configs()) {
     const std::int64_t m = config.tile_m + 24;
     const std::int64_t n = config.tile_n + 40;
     for (const GemmMode mode : {GemmMode::masked, GemmMode::device_list}) {

@@ -9,8 +9,8 @@
 namespace cohort::test {
 namespace {
 
-using example::GemmInput;
-using example::native_kind;
+using harness::GemmInput;
+using harness::native_kind;
 using GemmFormatEdge = DeviceTest;
 
 GemmKind mx_kind(CodeType a, CodeType b) {
@@ -20,7 +20,7 @@ GemmKind mx_kind(CodeType a, CodeType b) {
 /// Lets the library choose, then pins each configuration.
 void expect_right_in_every_configuration(GemmProblem problem) {
   EXPECT_TRUE(runs_right(problem));
-  for (const Config& config : example::device_gemm_configs(problem.kind)) {
+  for (const Config& config : harness::device_gemm_configs(problem.kind)) {
     problem.config = config;
     EXPECT_TRUE(runs_right_or_is_refused(problem));
   }
@@ -113,7 +113,7 @@ TEST_F(GemmFormatEdge, AnIdleExpertsWeightsNeedNotExist) {
 TEST_F(GemmFormatEdge, EveryCodeOfEitherOperand) {
   constexpr std::int64_t codes = 256;
   constexpr std::int64_t k = 64;
-  for (const GemmKind& kind : example::device_gemm_kinds()) {
+  for (const GemmKind& kind : harness::device_gemm_kinds()) {
     if (!kind.codes || kind.b().is_preshuffled) continue;
     for (const bool in_a : {true, false}) {
       const GemmTrial trial({.kind = kind, .groups = {{in_a ? codes : 1, in_a ? 1 : codes, k}}});
@@ -149,7 +149,7 @@ TEST_F(GemmFormatEdge, MxScalesFarFromOneThatCancel) {
   for (const CodeType type : {CodeType::fp8, CodeType::fp4}) {
     const GemmTrial trial(
         with_usual_scales({.kind = mx_kind(type, type), .groups = {{9, 24, 256}}}));
-    const auto exponent = [](const example::ScaleBlock& block) {
+    const auto exponent = [](const harness::ScaleBlock& block) {
       return static_cast<int>(((block.first_k / 32) * 28) - 100);
     };
     trial.operands.a_inputs[0].scales->write(
@@ -177,8 +177,8 @@ TEST_F(GemmFormatEdge, ANanScaleStaysInItsOwnRow) {
 TEST_F(GemmFormatEdge, AFormatThatTheTargetLacksIsRefusedByName) {
   const bool lacks_ocp = support::device_info().target == Target::gfx942;
   int refused = 0;
-  for (const GemmKind& kind : example::compiled_gemm_kinds()) {
-    if (example::device_has_formats(kind)) continue;
+  for (const GemmKind& kind : harness::compiled_gemm_kinds()) {
+    if (harness::device_has_formats(kind)) continue;
     const GemmTrial trial({.kind = kind, .groups = {{16, 16, 128}}});
     const Status status = trial.enqueue();
     const bool is_e4m3 = kind.codes->a == CodeType::fp8 || kind.codes->a == CodeType::fp8_fnuz;
@@ -194,7 +194,7 @@ TEST_F(GemmFormatEdge, AFormatThatTheTargetLacksIsRefusedByName) {
 }
 
 TEST_F(GemmFormatEdge, RefusesBadScalesAndStrides) {
-  using Gemm = example::RaggedArguments;
+  using Gemm = harness::RaggedArguments;
   const auto valid = [](const GemmKind& kind) {
     return with_usual_scales({.mode = GemmMode::ragged_m,
                               .kind = kind,
@@ -220,7 +220,7 @@ TEST_F(GemmFormatEdge, RefusesBadScalesAndStrides) {
                         {"k = 255", "even", [](Gemm& g) { g.k = 255; }},
                         {"b_stride = 127", "128", [](Gemm& g) { g.b_stride = 127; }}});
 
-  using List = example::ListArguments;
+  using List = harness::ListArguments;
   GemmProblem list = valid(block_fp8_kind());
   list.mode = GemmMode::list;
   expect_refused<List>(list, {{"groups[1].a_scales.grouping = per_64", "per_128",

@@ -8,17 +8,17 @@ using GemmFormatLarge = LargeDeviceTest;
 
 TEST_F(GemmFormatLarge, EveryBlockOfEveryKernelTakesSeveralTiles) {
   int turn = 0;
-  for (const GemmKind& kind : example::device_gemm_kinds()) {
+  for (const GemmKind& kind : harness::device_gemm_kinds()) {
     std::vector<GemmMode> modes = modes_of(kind);
     std::erase(modes, GemmMode::ragged_k);
-    for (const Config& config : example::device_gemm_configs(kind)) {
+    for (const Config& config : harness::device_gemm_configs(kind)) {
       const GemmProblem problem =
           with_usual_scales({.mode = modes[turn++ % modes.size()],
                              .kind = kind,
                              .groups = groups_of({2100, 0, 1, 1531, 777}, {.n = 4112, .k = 1184}),
                              .config = config});
       // GemmFormat.EveryKernelHandlesTilesAndTails checks the refusals.
-      if (Plan plan{}; example::GemmOperands(problem).call.plan(plan)) {
+      if (Plan plan{}; harness::GemmOperands(problem).call.plan(plan)) {
         EXPECT_TRUE(sample_is_right(problem));
       }
     }

@@ -12,7 +12,7 @@ class GemmFormat : public DeviceTest {
  protected:
   static void expect_random_problems_right(Alignment alignment, std::uint64_t seed) {
     support::Random random(seed);
-    for (const GemmKind& kind : example::device_gemm_kinds()) {
+    for (const GemmKind& kind : harness::device_gemm_kinds()) {
       for (const GemmMode mode : modes_of(kind)) {
         for (int i = 0; i < (support::is_emulator() ? 1 : 4); ++i) {
           const GemmProblem problem = random_problem(kind, mode, alignment, random);
@@ -51,11 +51,11 @@ TEST_F(GemmFormat, UnalignedProblems) { expect_random_problems_right(Alignment::
 
 TEST_F(GemmFormat, EveryKernelHandlesTilesAndTails) {
   support::Random random(24);
-  for (const GemmKind& kind : example::device_gemm_kinds()) {
+  for (const GemmKind& kind : harness::device_gemm_kinds()) {
     const std::int64_t step = kind.codes ? 128 : 64;
     std::vector<GemmMode> modes = modes_of(kind);
     std::erase(modes, GemmMode::ragged_k);
-    for (const Config& config : example::device_gemm_configs(kind)) {
+    for (const Config& config : harness::device_gemm_configs(kind)) {
       const GemmProblem problem = with_usual_scales(
           {.mode = modes[random.bits() % modes.size()],
            .kind = kind,
@@ -72,7 +72,7 @@ TEST_F(GemmFormat, EveryKernelHandlesTilesAndTails) {
 }
 
 TEST_F(GemmFormat, AlignedOperandsAlongKTakeAFastLoader) {
-  for (const GemmKind& kind : example::device_gemm_kinds()) {
+  for (const GemmKind& kind : harness::device_gemm_kinds()) {
     if (kind.a_layout != Layout::row_major) continue;
     GemmProblem problem = with_usual_scales({.mode = GemmMode::ragged_m,
                                              .kind = kind,
@@ -84,7 +84,7 @@ TEST_F(GemmFormat, AlignedOperandsAlongKTakeAFastLoader) {
 }
 
 TEST_F(GemmFormat, EveryScaleFormatAfterTheSum) {
-  expect_every_scale_format_right(example::native_kind({}, ElementType::f16), 48);
+  expect_every_scale_format_right(harness::native_kind({}, ElementType::f16), 48);
 }
 
 TEST_F(GemmFormat, EveryScaleFormatOfBlocks) {
@@ -94,11 +94,11 @@ TEST_F(GemmFormat, EveryScaleFormatOfBlocks) {
 // Eleven scales to a row fill neither of the shuffled layouts' tiles.
 TEST_F(GemmFormat, EveryScaleFormatOfMx) {
   expect_every_scale_format_right(
-      example::native_kind({CodeType::fp8, CodeType::fp4, Scaling::mx}, ElementType::f16), 352);
+      harness::native_kind({CodeType::fp8, CodeType::fp4, Scaling::mx}, ElementType::f16), 352);
 }
 
 TEST_F(GemmFormat, SplitKGivesTheSameBitsInAnyOrderOfBlocksAndWaves) {
-  for (const GemmKind& kind : example::device_gemm_kinds()) {
+  for (const GemmKind& kind : harness::device_gemm_kinds()) {
     GemmTrial trial(with_usual_scales({.mode = GemmMode::ragged_m,
                                        .kind = kind,
                                        .groups = groups_of({33, 7}, {.n = 40, .k = 544}),

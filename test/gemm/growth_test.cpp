@@ -52,11 +52,11 @@ TEST_F(GemmGrowth, TheWorkspaceOfSplitKHoldsLittleBesideThePartialSums) {
   const auto expect_tight = [](const auto& arguments, double rows_in_all) {
     const double sums = rows_in_all * size * kbatch * sizeof(float);
     const auto bytes =
-        static_cast<double>(example::GemmCall{.arguments = arguments}.workspace_bytes());
+        static_cast<double>(harness::GemmCall{.arguments = arguments}.workspace_bytes());
     EXPECT_GE(bytes, sums);
     EXPECT_LE(bytes, 1.02 * sums);
   };
-  expect_tight(example::MaskedArguments{.a = any,
+  expect_tight(harness::MaskedArguments{.a = any,
                                         .b = any,
                                         .e = any,
                                         .row_counts = ints,
@@ -66,7 +66,7 @@ TEST_F(GemmGrowth, TheWorkspaceOfSplitKHoldsLittleBesideThePartialSums) {
                                         .k = size,
                                         .kbatch = kbatch},
                count * rows);
-  expect_tight(example::RaggedArguments{.a = any,
+  expect_tight(harness::RaggedArguments{.a = any,
                                         .b = any,
                                         .e = any,
                                         .row_ends = ints,
@@ -76,7 +76,7 @@ TEST_F(GemmGrowth, TheWorkspaceOfSplitKHoldsLittleBesideThePartialSums) {
                                         .k = size,
                                         .kbatch = kbatch},
                count * rows);
-  expect_tight(example::RaggedKArguments{.a = any,
+  expect_tight(harness::RaggedKArguments{.a = any,
                                          .b = any,
                                          .e = any,
                                          .depth_ends = ints,
@@ -86,14 +86,14 @@ TEST_F(GemmGrowth, TheWorkspaceOfSplitKHoldsLittleBesideThePartialSums) {
                                          .max_depth = size,
                                          .kbatch = kbatch},
                count * rows);
-  expect_tight(example::DeviceListArguments{.groups = buffer.data<GemmGroup<void>>(),
+  expect_tight(harness::DeviceListArguments{.groups = buffer.data<GemmGroup<void>>(),
                                             .count = count,
                                             .max_m = rows,
                                             .max_n = size,
                                             .max_k = size,
                                             .kbatch = kbatch},
                count * rows);
-  example::ListArguments list{.groups = {count, {any, any, any, rows, size, size}},
+  harness::ListArguments list{.groups = {count, {any, any, any, rows, size, size}},
                               .kbatch = kbatch};
   list.groups[0].m += 1000;
   expect_tight(list, (count * rows) + 1000);

@@ -38,7 +38,7 @@ GemmProblem with_usual_scales(GemmProblem problem) {
 
 Loader loader_for(const GemmProblem& problem) {
   Plan plan{};
-  support::check(example::GemmOperands(problem).call.plan(plan));
+  support::check(harness::GemmOperands(problem).call.plan(plan));
   return plan.config.loader;
 }
 
@@ -50,13 +50,13 @@ std::vector<GemmMode> modes_of(const GemmKind& kind) {
 }
 
 testing::AssertionResult sample_is_right(const GemmProblem& problem, std::int64_t spacing) {
-  example::GemmOperands operands(problem);
+  harness::GemmOperands operands(problem);
   operands.fill_random(1);
   const support::DeviceBuffer workspace(operands.call.workspace_bytes());
   const support::DeviceStream stream;
   support::check(operands.call.run(workspace.workspace(), stream));
   stream.synchronize();
-  const example::Verification verification = example::verify(operands, spacing);
+  const harness::Verification verification = harness::verify(operands, spacing);
   const bool guards_intact = operands.e.buffer.guards_intact() && workspace.guards_intact();
   return testing::AssertionResult(verification.checked > 0 && verification.wrong == 0 &&
                                   guards_intact)
@@ -83,9 +83,9 @@ GemmTrial::GemmTrial(GemmProblem given, std::uint64_t seed)
       workspace(operands.call.workspace_bytes(),
                 {.misalignment = seed % 256, .guarded = problem.e_placement.guarded}) {
   support::Random random(seed);
-  for (const example::GemmInput& input : operands.a_inputs) input.randomize(random);
-  for (const example::GemmInput& input : operands.b_inputs) input.randomize(random);
-  for (const example::GemmOperand& d : operands.ds) {
+  for (const harness::GemmInput& input : operands.a_inputs) input.randomize(random);
+  for (const harness::GemmInput& input : operands.b_inputs) input.randomize(random);
+  for (const harness::GemmOperand& d : operands.ds) {
     for (const DeviceMatrix& matrix : d.groups) {
       matrix.upload(
           support::random_values(matrix.type, matrix.rows * matrix.columns, random.bits()));
@@ -102,9 +102,9 @@ testing::AssertionResult GemmTrial::runs_right() const {
   return is_right();
 }
 
-testing::AssertionResult GemmTrial::is_right(const example::ReferenceEpilogue& epilogue) const {
+testing::AssertionResult GemmTrial::is_right(const harness::ReferenceEpilogue& epilogue) const {
   stream.synchronize();
-  const example::Verification verification = example::verify(operands, 1, epilogue);
+  const harness::Verification verification = harness::verify(operands, 1, epilogue);
   if (verification.wrong != 0) {
     return failure(support::text(verification.wrong, " of ", verification.checked,
                                  " elements are wrong; ", verification.first_mismatch));

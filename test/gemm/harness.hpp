@@ -13,13 +13,13 @@
 
 namespace cohort::test {
 
-using example::CodeType;
-using example::GemmKind;
-using example::GemmMode;
-using example::GemmProblem;
-using example::GroupShape;
-using example::ScaleFormat;
-using example::Scaling;
+using harness::CodeType;
+using harness::GemmKind;
+using harness::GemmMode;
+using harness::GemmProblem;
+using harness::GroupShape;
+using harness::ScaleFormat;
+using harness::Scaling;
 using support::ElementType;
 
 inline constexpr std::array both_modes{GemmMode::list, GemmMode::ragged_m};
@@ -29,7 +29,7 @@ inline constexpr GemmKind weight_gradient_kind{ElementType::bf16, ElementType::b
                                                Layout::column_major, Layout::row_major};
 
 inline GemmKind block_fp8_kind(Layout b_layout = Layout::column_major) {
-  return example::native_kind({.scaling = Scaling::block}, ElementType::f16, b_layout);
+  return harness::native_kind({.scaling = Scaling::block}, ElementType::f16, b_layout);
 }
 
 /// Adds the scales that its kind is made for: rowcol, 1x128 by 128x128, or MX.
@@ -59,27 +59,27 @@ class GemmTrial {
   [[nodiscard]] testing::AssertionResult runs_right() const;
   /// Every element matches the reference, and nothing else was written.
   [[nodiscard]] testing::AssertionResult is_right(
-      const example::ReferenceEpilogue& epilogue = {}) const;
+      const harness::ReferenceEpilogue& epilogue = {}) const;
   /// E and the workspace are still all poison.
   [[nodiscard]] bool wrote_nothing() const;
   /// All of E's buffer, once the stream is idle.
   [[nodiscard]] std::vector<std::byte> result_bits() const;
 
-  example::RaggedArguments& ragged() {
-    return std::get<example::RaggedArguments>(operands.call.arguments);
+  harness::RaggedArguments& ragged() {
+    return std::get<harness::RaggedArguments>(operands.call.arguments);
   }
-  example::ListArguments& list() {
-    return std::get<example::ListArguments>(operands.call.arguments);
+  harness::ListArguments& list() {
+    return std::get<harness::ListArguments>(operands.call.arguments);
   }
-  example::MaskedArguments& masked() {
-    return std::get<example::MaskedArguments>(operands.call.arguments);
+  harness::MaskedArguments& masked() {
+    return std::get<harness::MaskedArguments>(operands.call.arguments);
   }
-  example::DeviceListArguments& device_list() {
-    return std::get<example::DeviceListArguments>(operands.call.arguments);
+  harness::DeviceListArguments& device_list() {
+    return std::get<harness::DeviceListArguments>(operands.call.arguments);
   }
 
   GemmProblem problem;
-  example::GemmOperands operands;
+  harness::GemmOperands operands;
   support::DeviceBuffer workspace;
   support::DeviceStream stream;
 
@@ -90,7 +90,7 @@ class GemmTrial {
 
 /// For a large problem: runs it, and checks an element in every block of this size.
 testing::AssertionResult sample_is_right(const GemmProblem& problem,
-                                         std::int64_t spacing = example::tile_spacing);
+                                         std::int64_t spacing = harness::tile_spacing);
 
 /// For a problem that its pinned configuration need not take, unless its loader is `element`.
 testing::AssertionResult runs_right_or_is_refused(const GemmProblem& problem);

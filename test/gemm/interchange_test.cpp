@@ -14,7 +14,7 @@ namespace {
 using GemmInterchange = DeviceTest;
 
 /// Quantizes a stack of random matrices into the place of an operand, and returns their values.
-std::vector<double> quantize_into(const example::GemmInput& first, quant::Problem problem,
+std::vector<double> quantize_into(const harness::GemmInput& first, quant::Problem problem,
                                   const std::int32_t* live_counts,
                                   const support::DeviceStream& stream) {
   problem.cols = first.depth;
@@ -45,7 +45,7 @@ void expect_product_of_quantized_values(const GemmKind& kind, GemmMode mode, Sca
                    .unused_rows = 4,
                    .a_scales = a_scales,
                    .b_scales = b_scales});
-  example::GemmOperands& operands = trial.operands;
+  harness::GemmOperands& operands = trial.operands;
   for (auto* buffer :
        {&operands.a.buffer, &operands.b.buffer, &operands.a_scales, &operands.b_scales}) {
     buffer->poison();
@@ -81,9 +81,9 @@ TEST_F(GemmInterchange, QuantizeFeedsAGemm) {
   constexpr double fp8_error = 0x1p-4;
   constexpr double fp4_error = 0x1p-2;
   const GemmKind mx =
-      example::native_kind({CodeType::fp8, CodeType::fp4, Scaling::mx}, ElementType::f16);
+      harness::native_kind({CodeType::fp8, CodeType::fp4, Scaling::mx}, ElementType::f16);
   for (const GemmMode mode : {GemmMode::ragged_m, GemmMode::masked}) {
-    expect_product_of_quantized_values(example::native_kind({}, ElementType::f16), mode,
+    expect_product_of_quantized_values(harness::native_kind({}, ElementType::f16), mode,
                                        {Grouping::per_row}, {Grouping::per_row}, fp8_error);
     for (const ScaleLayout layout : {ScaleLayout::row_major, ScaleLayout::transposed,
                                      ScaleLayout::padded_columns, ScaleLayout::column_major}) {
@@ -134,7 +134,7 @@ void expect_stored_stack_right(ScaleLayout layout, std::int64_t expert_rows, std
   const ScaleFormat by_rows{Grouping::per_32};
   GemmTrial trial(
       {.mode = GemmMode::ragged_m,
-       .kind = example::native_kind({CodeType::fp8, CodeType::fp4, Scaling::mx}, ElementType::f16),
+       .kind = harness::native_kind({CodeType::fp8, CodeType::fp4, Scaling::mx}, ElementType::f16),
        .groups = groups_of({1, 2, 1}, {.n = n, .k = 64}),
        .a_scales = by_rows,
        .b_scales = by_rows});
@@ -161,7 +161,7 @@ template <class T>
 void expect_preshuffled_weights_right(GemmKind kind) {
   const std::vector<GroupShape> groups = groups_of({5, 9}, {.n = 37, .k = 150});
   kind.b_layout = Layout::column_major;
-  example::GemmOperands plain({.mode = GemmMode::ragged_m, .kind = kind, .groups = groups});
+  harness::GemmOperands plain({.mode = GemmMode::ragged_m, .kind = kind, .groups = groups});
   plain.fill_random(3);
   const std::vector<T> weights = plain.b.buffer.download<T>();
 
@@ -180,9 +180,9 @@ void expect_preshuffled_weights_right(GemmKind kind) {
 
 TEST_F(GemmInterchange, PreshuffleFeedsAGemm) {
   expect_preshuffled_weights_right<bf16>({ElementType::bf16});
-  expect_preshuffled_weights_right<std::int8_t>(example::native_kind({}, ElementType::f16));
+  expect_preshuffled_weights_right<std::int8_t>(harness::native_kind({}, ElementType::f16));
   expect_preshuffled_weights_right<fp4x2>(
-      example::native_kind({CodeType::fp8, CodeType::fp4, Scaling::mx}, ElementType::f32));
+      harness::native_kind({CodeType::fp8, CodeType::fp4, Scaling::mx}, ElementType::f32));
 }
 
 }  // namespace

@@ -7,20 +7,20 @@ namespace {
 class GemmLarge : public LargeDeviceTest {
  protected:
   static void expect_right(const GemmProblem& problem,
-                           std::int64_t spacing = example::tile_spacing) {
+                           std::int64_t spacing = harness::tile_spacing) {
     EXPECT_TRUE(sample_is_right(problem, spacing));
   }
 };
 
 TEST_F(GemmLarge, EveryBlockOfEveryConfigurationTakesSeveralTiles) {
-  for (const Config& config : example::device_gemm_configs()) {
+  for (const Config& config : harness::device_gemm_configs()) {
     for (const GemmMode mode : both_modes) {
       for (const std::int64_t k : {72, 1096}) {
         expect_right({.mode = mode,
                       .kind = {ElementType::bf16},
                       .groups = groups_of({2100, 0, 1, 1531, 777}, {.n = 4104, .k = k}),
                       .config = config},
-                     example::tile_spacing / 2);
+                     harness::tile_spacing / 2);
       }
     }
   }
@@ -28,7 +28,7 @@ TEST_F(GemmLarge, EveryBlockOfEveryConfigurationTakesSeveralTiles) {
 
 TEST_F(GemmLarge, EveryKindAndLaunch) {
   int turn = 0;
-  for (const GemmKind& kind : example::compiled_gemm_kinds()) {
+  for (const GemmKind& kind : harness::compiled_gemm_kinds()) {
     for (const bool persistent : {true, false}) {
       expect_right({.kind = kind,
                     .e_layout = both_layouts.at(turn % 3 / 2),
@@ -42,7 +42,7 @@ TEST_F(GemmLarge, EveryKindAndLaunch) {
 
 TEST_F(GemmLarge, TheFormsWithSizesOnTheDevice) {
   const std::vector<std::int64_t> sizes{2100, 0, 1, 1531, 777};
-  for (const Config& config : example::device_gemm_configs()) {
+  for (const Config& config : harness::device_gemm_configs()) {
     for (const GemmMode mode : {GemmMode::masked, GemmMode::device_list}) {
       expect_right(
           {.mode = mode, .groups = groups_of(sizes, {.n = 4104, .k = 1096}), .config = config});

@@ -12,7 +12,7 @@ namespace {
 using GemmLaunch = DeviceTest;
 
 TEST_F(GemmLaunch, GivesTheSameBitsInAnyOrderOfBlocksAndWaves) {
-  for (const Config& config : example::device_gemm_configs()) {
+  for (const Config& config : harness::device_gemm_configs()) {
     // An fp32 result shows a change in the order of additions that rounding would hide.
     GemmTrial trial({.mode = GemmMode::ragged_m,
                      .kind = {ElementType::bf16, ElementType::f32},

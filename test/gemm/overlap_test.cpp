@@ -28,7 +28,7 @@ template <class Gemm>
 void expect_packed_form_refuses(GemmMode mode) {
   GemmTrial trial(
       {.mode = mode, .groups = std::vector<GroupShape>(2, {16, 136, 136}), .kbatch = 2});
-  const example::GemmOperands& operands = trial.operands;
+  const harness::GemmOperands& operands = trial.operands;
   auto& gemm = std::get<Gemm>(trial.operands.call.arguments);
   const auto with_e = [&](void* e) {
     void* const own = std::exchange(gemm.e, e);
@@ -52,9 +52,9 @@ void expect_packed_form_refuses(GemmMode mode) {
 }
 
 TEST_F(GemmOverlap, RaggedAndMaskedFormsRefuseIt) {
-  expect_packed_form_refuses<example::RaggedArguments>(GemmMode::ragged_m);
-  expect_packed_form_refuses<example::MaskedArguments>(GemmMode::masked);
-  expect_packed_form_refuses<example::RaggedKArguments>(GemmMode::ragged_k);
+  expect_packed_form_refuses<harness::RaggedArguments>(GemmMode::ragged_m);
+  expect_packed_form_refuses<harness::MaskedArguments>(GemmMode::masked);
+  expect_packed_form_refuses<harness::RaggedKArguments>(GemmMode::ragged_k);
 }
 
 TEST_F(GemmOverlap, ADeviceListRefusesWhatTheHostCanSee) {
@@ -72,7 +72,7 @@ TEST_F(GemmOverlap, EMayLieInTheGapsOfA) {
   GemmTrial trial({.mode = GemmMode::ragged_m,
                    .groups = groups_of({10, 20}, {.n = 8, .k = 24, .a_stride = 32}),
                    .unused_rows = 1});
-  example::RaggedArguments& gemm = trial.ragged();
+  harness::RaggedArguments& gemm = trial.ragged();
   gemm.max_rows = 30;
   gemm.e_stride = 32;
   gemm.e = elements_after(gemm.a, 23);
@@ -85,7 +85,7 @@ TEST_F(GemmOverlap, EMayLieInTheGapsOfA) {
   }
   ASSERT_TRUE(trial.enqueue());
   trial.stream.synchronize();
-  const example::Verification verification = example::verify(trial.operands, 1);
+  const harness::Verification verification = harness::verify(trial.operands, 1);
   EXPECT_EQ(verification.checked, 30 * 8);
   EXPECT_EQ(verification.wrong, 0) << verification.first_mismatch;
 }

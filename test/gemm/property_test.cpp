@@ -13,7 +13,7 @@ class GemmProperty : public DeviceTest {
   static void expect_random_problems_right(GemmMode mode, Alignment alignment, std::uint64_t seed) {
     const int per_kind = support::is_emulator() ? 6 : 8;
     support::Random random(seed);
-    for (const GemmKind& kind : example::compiled_gemm_kinds()) {
+    for (const GemmKind& kind : harness::compiled_gemm_kinds()) {
       for (int i = 0; i < per_kind; ++i) {
         const GemmProblem problem = random_problem(kind, mode, alignment, random);
         ASSERT_TRUE(runs_right(problem, random.bits()));

@@ -104,7 +104,7 @@ GemmProblem random_problem(const GemmKind& kind, GemmMode mode, Alignment alignm
   const std::int64_t multiple = alignment == Alignment::none ? 1 : chunk_elements(kind);
   pad_strides(problem, multiple, random.between(0, 9));
   if (!is_list(mode) && random.one_in(2)) {
-    const example::GroupMatrices matrices = matrices_of(problem, problem.stored_shape(0));
+    const harness::GroupMatrices matrices = matrices_of(problem, problem.stored_shape(0));
     const support::DeviceMatrix& stacked = mode == GemmMode::ragged_k ? matrices.e : matrices.b;
     problem.group_stride = (stacked.lines() * stacked.pitch()) + (multiple * random.between(1, 5));
   }

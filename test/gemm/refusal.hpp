@@ -29,7 +29,7 @@ void move_by_one_byte(Pointer*& pointer) {
 template <class Arguments>
 void expect_refused(const GemmProblem& valid, const std::vector<Refusal<Arguments>>& refusals) {
   GemmTrial trial(valid);
-  example::GemmCall& call = trial.operands.call;
+  harness::GemmCall& call = trial.operands.call;
   const Arguments original = std::get<Arguments>(call.arguments);
   for (const Refusal<Arguments>& refusal : refusals) {
     SCOPED_TRACE(refusal.argument_and_value);

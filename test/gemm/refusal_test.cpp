@@ -7,8 +7,8 @@
 namespace cohort::test {
 namespace {
 
-using example::ListArguments;
-using example::RaggedArguments;
+using harness::ListArguments;
+using harness::RaggedArguments;
 using testing::HasSubstr;
 
 constexpr std::int64_t huge = std::numeric_limits<std::int64_t>::max();

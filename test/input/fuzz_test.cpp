@@ -11,7 +11,7 @@
 namespace cohort::test {
 namespace {
 
-using example::GemmProgram;
+using harness::GemmProgram;
 using support::text;
 
 struct Dialect {

@@ -7,11 +7,11 @@
 #include <stdexcept>
 #include <string>
 
-#include "conv/files.hpp"
-#include "grouped_gemm/command_line.hpp"
-#include "grouped_gemm/dialects.hpp"
-#include "grouped_gemm/instances/instance.hpp"
-#include "quant/command_line.hpp"
+#include "command_line/conv/files.hpp"
+#include "command_line/grouped_gemm/command_line.hpp"
+#include "command_line/grouped_gemm/dialects.hpp"
+#include "instances/call.hpp"
+#include "command_line/quant/command_line.hpp"
 #include "support/error.hpp"
 #include "support/npy.hpp"
 
@@ -41,7 +41,7 @@ inline std::string parse_npy(const std::filesystem::path& file, const std::strin
 }
 
 inline std::string parse_conv(const support::Arguments& arguments) {
-  example::ConvCommand command = example::read_command(arguments);
+  harness::ConvCommand command = harness::read_command(arguments);
   if (!command.help.empty()) return "help";
   if (command.load.empty()) {
     settle_shape(command);
@@ -56,29 +56,29 @@ inline std::string parse_conv(const support::Arguments& arguments) {
 
 /// Stands in for the kernels that a GEMM program links, which its options are checked against.
 inline void register_gemm_kinds() {
-  using example::CodeType;
-  using example::Scaling;
+  using harness::CodeType;
+  using harness::Scaling;
   using enum support::ElementType;
   using enum Layout;
   const auto bytes = [](CodeType a, CodeType b, Scaling scaling) {
-    return example::native_kind({a, b, scaling}, f16);
+    return harness::native_kind({a, b, scaling}, f16);
   };
-  for (const example::GemmKind& kind : {example::GemmKind{f16},
+  for (const harness::GemmKind& kind : {harness::GemmKind{f16},
                                         {bf16, bf16, column_major, row_major},
                                         {f16, f16, row_major, preshuffled},
                                         {.multiplies_by_ds = true},
                                         bytes(CodeType::fp8, CodeType::fp8, Scaling::block),
                                         bytes(CodeType::fp8, CodeType::fp4, Scaling::mx)}) {
-    const example::Registration added{{kind, [] { return std::vector<Config>(); }}};
+    precompiled::add({signature_of(kind, precompiled::Operator::ragged_m), {Config{}}});
   }
 }
 
-template <example::GemmProgram program>
+template <harness::GemmProgram program>
 std::string parse_gemm(const support::Arguments& arguments) {
   [[maybe_unused]] static const bool once = (register_gemm_kinds(), true);
-  const example::GemmProblem problem = read_problem(read_options(program, arguments), program);
+  const harness::GemmProblem problem = read_problem(read_options(program, arguments), program);
   promise(!problem.groups.empty(), "there is a group");
-  for (const example::GroupShape& group : problem.groups) {
+  for (const harness::GroupShape& group : problem.groups) {
     promise(is_extent(group.m) && is_extent(group.n) && is_extent(group.k), "sizes are extents");
   }
   return describe(problem);

@@ -4,8 +4,6 @@
 #include <cstdint>
 #include <vector>
 
-#include "cohort/op/gemm/configs.hpp"
-#include "moe/pinned.hpp"
 #include "moe/tensor.hpp"
 #include "support/describe.hpp"
 #include "support/random.hpp"
@@ -61,15 +59,14 @@ void with_fp8(Call call) {
 template <class Gemm, class Check>
 void in_every_configuration(const Gemm& gemm, Check check) {
   Plan chosen{};
-  support::check(moe::Instance<Gemm>::prepare(gemm, chosen));
-  for (std::size_t index = 0; index < std::size(gemm_configs_for<Gemm>); ++index) {
-    const moe::Pinned<Gemm> pinned{gemm, index};
-    const Config& config = gemm_configs_for<Gemm>[index];
+  support::check(precompiled::call_of(gemm).plan(chosen));
+  for (const Config& config : precompiled::configs(precompiled::signature_of(gemm))) {
     if (config.target != chosen.config.target) continue;
     SCOPED_TRACE(support::describe(config));
+    const precompiled::Call pinned = precompiled::call_of(gemm, config);
     if (config == chosen.config) {
       must_run(gemm);
-    } else if (Plan plan{}; moe::Instance<moe::Pinned<Gemm>>::prepare(pinned, plan)) {
+    } else if (Plan plan{}; pinned.plan(plan)) {
       must_run(pinned);
     } else {
       continue;

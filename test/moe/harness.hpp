@@ -1,11 +1,11 @@
-// Runs an Instance to its end.
+// Runs an operator of the instance library to its end.
 #pragma once
 
 #include <gmock/gmock.h>
 
 #include <string>
 
-#include "moe/instance.hpp"
+#include "instances/call.hpp"
 #include "support/device_buffer.hpp"
 #include "support/error.hpp"
 #include "test/support/device_test.hpp"
@@ -14,17 +14,21 @@
 namespace cohort::test {
 
 /// With a poisoned, misaligned workspace of just the size that was asked for.
-template <class Args>
-Status try_run(const Args& args) {
+inline Status try_run(const precompiled::Call& call) {
   Plan plan{};
-  // `enqueue` must find by itself what is wrong.
-  static_cast<void>(moe::Instance<Args>::prepare(args, plan));
+  // `run` must find by itself what is wrong.
+  static_cast<void>(call.plan(plan));
   const support::DeviceBuffer workspace(plan.workspace_bytes, {.misalignment = 1});
   const support::DeviceStream stream;
-  const Status status = moe::Instance<Args>::enqueue(args, workspace.workspace(), stream);
+  const Status status = call.run(workspace.workspace(), stream.handle());
   stream.synchronize();
   EXPECT_TRUE(workspace.guards_intact());
   return status;
+}
+
+template <class Args>
+Status try_run(const Args& args) {
+  return try_run(precompiled::call_of(args));
 }
 
 template <class Args>

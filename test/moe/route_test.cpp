@@ -116,12 +116,12 @@ TEST_F(RoutingLarge, G5FortyThousandTokensAndMore) {
 TEST_F(Routing, AGraphFollowsNewIdsOnADirtyWorkspace) {
   RouteTrial trial(Ids(2400), 4, 20);
   Plan plan{};
-  support::check(moe::Instance<Route<>>::prepare(trial.args, plan));
+  support::check(precompiled::call_of(trial.args).plan(plan));
   ASSERT_GT(plan.workspace_bytes, 0U);
   DeviceBuffer workspace(plan.workspace_bytes);
   const support::DeviceStream stream;
   const support::Graph graph(stream, [&] {
-    support::check(moe::Instance<Route<>>::enqueue(trial.args, workspace.workspace(), stream));
+    support::check(precompiled::call_of(trial.args).run(workspace.workspace(), stream.handle()));
   });
   for (int replay = 0; replay < 3; ++replay) {
     const Ids ids = random_ids(2400, 20, replay);
@@ -148,13 +148,13 @@ TEST_F(Routing, RefusesBeforeItWrites) {
                  [](auto& args) { args.expert_ids = args.slot_rows; });
   expect_refusal(valid, "must not overlap a_rows",
                  [](auto& args) { args.row_ends = args.a_rows + 3999; });
-  EXPECT_THAT(moe::Instance<Route<>>::enqueue(valid, trial.a_rows.workspace(), {}).message(),
+  EXPECT_THAT(precompiled::call_of(valid).run(trial.a_rows.workspace(), nullptr).message(),
               testing::HasSubstr("must not overlap workspace.data"));
   expect_refusal(valid, "expert_ids = null", [](auto& args) { args.expert_ids = nullptr; });
   expect_refusal(valid, "row_ends = null", [](auto& args) { args.row_ends = nullptr; });
   expect_refusal(valid, "a_rows = null", [](auto& args) { args.a_rows = nullptr; });
   expect_refusal(valid, "slot_rows = null", [](auto& args) { args.slot_rows = nullptr; });
-  EXPECT_THAT(moe::Instance<Route<>>::enqueue(valid, {}, {}).message(),
+  EXPECT_THAT(precompiled::call_of(valid).run({}, nullptr).message(),
               testing::HasSubstr("workspace.bytes = 0"));
   support::synchronize();
   EXPECT_TRUE(support::is_poison(trial.row_ends.download()));

@@ -33,7 +33,7 @@ class Project(Scratch):
         [command] = [entry["command"] for entry in entries if "bystander" in entry["file"]]
         self.assertRegex(command, r"\A\S+ +-o \S+ -c \S+\Z")
         for entry in entries:
-            self.assertRegex(entry["file"], "bystander|/consumer/programs/|/cohort_emulator/src/")
+            self.assertRegex(entry["file"], "bystander|/consumer/programs/|/emulator/")
         tests = self.succeed(CMAKE.with_name("ctest"), "--test-dir", "build", "-N")
         self.assertIn("Total Tests: 0", tests)
         self.succeed(CMAKE, "--install", "build", "--prefix", "installed")
@@ -76,7 +76,7 @@ class Project(Scratch):
 
     def test_fetch_content(self):
         origin = self.folder / "origin"
-        for folder in ("benchmark", "cmake", "example", "include", "test"):
+        for folder in ("benchmark", "cmake", "example", "include", "library", "test"):
             shutil.copytree(ROOT / folder, origin / folder)
         shutil.copy(ROOT / "CMakeLists.txt", origin)
         git = ["git", "-C", origin, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]

@@ -5,4 +5,4 @@ target_compile_definitions(tuning_file_test
 
 cohort_add_test(tuning_test call_test.cpp)
 target_link_libraries(tuning_test
-  PRIVATE cohort_gemm_harness cohort_gemm_default_instances cohort_conv_harness)
+  PRIVATE cohort_gemm_harness cohort::instances_gemm cohort_conv_harness)

@@ -57,12 +57,12 @@ GemmProblem gemm() {
 
 Config config_of(const GemmProblem& problem) {
   Plan plan{};
-  support::check(example::GemmOperands(problem).call.plan(plan));
+  support::check(harness::GemmOperands(problem).call.plan(plan));
   return plan.config;
 }
 
 TEST_F(Tuned, AGemmRunsAsIfItsEntryWerePinned) {
-  for (const Config& config : example::device_gemm_configs()) {
+  for (const Config& config : harness::device_gemm_configs()) {
     load(gemm_key, tiled(config));
     EXPECT_TRUE(config_of(gemm()) == config) << tiled(config);
     GemmProblem pinned = gemm();
@@ -78,7 +78,7 @@ TEST_F(Tuned, AGemmRunsAsIfItsEntryWerePinned) {
 
 TEST_F(Tuned, AGemmKeepsItsOwnChoiceWhereTheEntryDoesNotApply) {
   const Config built_in = config_of(gemm());
-  const Config large = example::device_gemm_configs().front();
+  const Config large = harness::device_gemm_configs().front();
   ASSERT_TRUE(large != built_in && large.loader != Loader::element);
   load(gemm_key, tiled(large));
 
@@ -111,7 +111,7 @@ std::string conv_key(Direction direction) {
 }
 
 std::string plan_of(const ConvProblem& problem) {
-  return example::describe(ConvTrial(problem).plan());
+  return harness::describe(ConvTrial(problem).plan());
 }
 
 TEST_F(Tuned, AWorkspaceSizedBeforeLoadingIsStillChecked) {
@@ -197,10 +197,10 @@ TEST_F(Tuned, AConvolutionKeepsItsOwnChoiceWhereTheEntryDoesNotApply) {
 }
 
 TEST_F(Tuned, PlanningAllocatesNothing) {
-  const example::GemmOperands product(gemm());
-  const example::ConvOperands convolution(conv(Direction::forward));
+  const harness::GemmOperands product(gemm());
+  const harness::ConvOperands convolution(conv(Direction::forward));
   const int before_loading = allocations;
-  load(gemm_key + " -> " + tiled(example::device_gemm_configs().front()) + '\n' +
+  load(gemm_key + " -> " + tiled(harness::device_gemm_configs().front()) + '\n' +
        conv_key(Direction::forward) + " -> halo tile=1x1x14x16 waves=1 stages=1\n");
   const int before = allocations;
   EXPECT_GT(before, before_loading);

@@ -4,7 +4,7 @@
 #include <ATen/ops/empty_strided.h>
 
 #include "cohort/conv_instances.hpp"
-#include "conv/bias.hpp"
+#include "instances/conv/bias.hpp"
 #include "operator.hpp"
 
 namespace cohort::pytorch {
@@ -167,7 +167,7 @@ void launch(DeviceCall& call, const precompiled::Conv& conv, const void* bias = 
   const auto run_with = [&](std::size_t bytes) {
     const Workspace workspace = call.workspace(bytes);
     return bias == nullptr ? precompiled::run(conv, workspace, call.stream())
-                           : example::run_with_bias(conv, bias, workspace, call.stream());
+                           : precompiled::run_with_bias(conv, bias, workspace, call.stream());
   };
   const Status status = run_with(DeviceCall::usual_workspace_bytes);
   const bool is_refused = status.code() == StatusCode::invalid_argument;

@@ -1,7 +1,7 @@
 // cohort::grouped_mm. The gradients of each of its two forms are again those two forms.
 #include <ATen/ops/empty.h>
 
-#include "gemm_kernels.hpp"
+#include "instances/call.hpp"
 #include "operator.hpp"
 
 namespace cohort::pytorch {
@@ -72,21 +72,31 @@ Tensor multiply(const Tensor& a, const Tensor& b, const Tensor& offs) {
   const Lines b_lines(b, b_layout);
   const Tensor ends = offs.contiguous();
   DeviceCall call(e);
-  const GemmCall gemm{.cuts_k = cuts_k,
-                      .b_layout = b_layout,
-                      .is_bf16 = a.scalar_type() == at::kBFloat16,
-                      .a = call.input(a_lines.tensor()),
-                      .b = call.input(b_lines.tensor()),
-                      .e = call.output(e),
-                      .ends = static_cast<const std::int32_t*>(call.input(ends)),
-                      .groups = ends.size(0),
-                      .m = a.size(0),
-                      .n = b.size(-1),
-                      .k = a.size(1),
-                      .a_stride = a_lines.stride(),
-                      .b_stride = b_lines.stride(),
-                      .b_group_stride = b_lines.group_stride()};
-  require(run(gemm, call.workspace(workspace_bytes(gemm)), call.stream()));
+  const void* a_data = call.input(a_lines.tensor());
+  const void* b_data = call.input(b_lines.tensor());
+  const auto* end_data = static_cast<const std::int32_t*>(call.input(ends));
+  const auto launch = [&](const auto& gemm) {
+    using precompiled::Scalar;
+    const auto type = a.scalar_type() == at::kBFloat16 ? Scalar::bf16 : Scalar::f16;
+    const precompiled::Call instance{
+        {.op = cuts_k ? precompiled::Operator::ragged_k : precompiled::Operator::ragged_m,
+         .in = type, .b = type, .out = type,
+         .a_layout = cuts_k ? Layout::column_major : Layout::row_major, .b_layout = b_layout},
+        &gemm};
+    Plan plan{};
+    require(instance.plan(plan));
+    require(instance.run(call.workspace(plan.workspace_bytes), call.stream()));
+  };
+  if (cuts_k) {
+    launch(RaggedKGemm<void>{.a = a_data, .b = b_data, .e = call.output(e), .depth_ends = end_data,
+                             .groups = ends.size(0), .m = a.size(0), .n = b.size(-1), .max_depth = a.size(1),
+                             .a_stride = a_lines.stride(), .b_stride = b_lines.stride()});
+  } else {
+    launch(GroupedGemm<void>{.a = a_data, .b = b_data, .e = call.output(e), .row_ends = end_data,
+                             .groups = ends.size(0), .max_rows = a.size(0), .n = b.size(-1), .k = a.size(1),
+                             .a_stride = a_lines.stride(), .b_stride = b_lines.stride(),
+                             .b_group_stride = b_lines.group_stride(), .zero_unused_rows = true});
+  }
   call.finish();
   return e;
 }

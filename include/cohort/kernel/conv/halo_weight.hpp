@@ -42,11 +42,11 @@ struct HaloWeightGradient {
     if (any_in_block(mma.has_nonfinite(), block.threads)) {
       mma.clear();
       pipeline.repeat_each_tile([&](int input, int output, int tile) {
-        if (block.has_work(conv)) mma.accumulate_masked(reread(conv), input, output, tile);
+        if (block.has_work(reread(conv))) mma.accumulate_masked(reread(conv), input, output, tile);
       });
     }
-    if (!block.has_work(conv)) return;
     const Params& again = reread(params);
+    if (!block.has_work(again.conv)) return;
     store_diagonal<WaveAtom<on, T>, slots>(again.conv, again.partials, split, block,
                                            round * slots.steps, mma.accumulators());
   }

@@ -74,7 +74,7 @@ class HaloWeightMma {
       // The products are left to a loop of their own, so that the addresses are compiled once.
       COHORT_NO_UNROLL
       for (int n = 0; n < min(slots.steps, again.step_count - first_step_) * slots.taps; ++n) {
-        const HaloStep& step = again.steps[first_step_ + (n / slots.taps)];
+        const HaloStep& step = reread(conv).steps[first_step_ + (n / slots.taps)];
         const int tap = n % slots.taps;
         if (tap >= step.taps) continue;
         const auto pixels = Atom::load_rows_transposed(lane, [&](int channel, int pixel) {

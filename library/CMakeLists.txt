@@ -1,0 +1,4 @@
+# The optional compiled parts. The emulator's folder is read by its backend, and by other projects.
+add_subdirectory(instances)
+add_subdirectory(harness)
+add_subdirectory(command_line)

@@ -1,0 +1,20 @@
+// ck_tile's command line for grouped GEMM, and what cohort adds to it.
+#pragma once
+
+#include <vector>
+
+#include "grouped_gemm/problem.hpp"
+#include "program.hpp"
+#include "support/options.hpp"
+
+namespace cohort::harness {
+
+std::vector<support::Option> gemm_options(GemmProgram program);
+
+/// Whether neither lists nor files give the sizes.
+bool has_default_sizes(const support::Options& options);
+
+/// Throws an Error that names the option at fault.
+GemmProblem read_problem(const support::Options& options, GemmProgram program);
+
+}  // namespace cohort::harness

@@ -1,0 +1,70 @@
+// As instantiate.hpp, for grouped GEMMs.
+#pragma once
+
+#include <bit>
+
+#include "cohort/grouped_gemm.hpp"
+#include "cohort/multi_d.hpp"
+#include "instances/instantiate.hpp"
+
+namespace cohort::precompiled {
+
+template <class Gemm, bool multiplies_by_ds>
+struct GemmInstantiation {
+  static constexpr const auto& table = gemm_configs_for<Gemm>;
+
+  static auto epilogue([[maybe_unused]] const Call& call) {
+    if constexpr (multiplies_by_ds) {
+      using D = DTensorList<typename cohort::detail::FormOf<Gemm>::Out>;
+      return MultiD(MultiplyAll(), std::bit_cast<D>(call.ds[0]), std::bit_cast<D>(call.ds[1]));
+    } else {
+      return PassThrough{};
+    }
+  }
+
+  template <class Action>
+  static Status with_pinned(const Call& call, const Action& action) {
+    return cohort::detail::with_index<table>(cohort::detail::index_in(table, {.config = *call.config}), action);
+  }
+
+  static Status plan(const Call& call, Plan& out) {
+    const auto gemm = arguments_of<Gemm>(call);
+    if (!call.config) return cohort::plan(gemm, out);
+    return with_pinned(call, [&](auto index) { return cohort::plan<table[decltype(index)::value]>(gemm, out); });
+  }
+
+  static Status run(const Call& call, Workspace workspace, void* handle) {
+    const auto gemm = arguments_of<Gemm>(call);
+    const auto stream = static_cast<Stream>(handle);
+    if (!call.config) return cohort::run(gemm, workspace, stream, epilogue(call));
+    return with_pinned(call, [&](auto index) {
+      return cohort::run<table[decltype(index)::value]>(gemm, workspace, stream, epilogue(call));
+    });
+  }
+};
+
+template <class Gemm, bool multiplies_by_ds = false>
+void add_gemm() {
+  using Functions = GemmInstantiation<Gemm, multiplies_by_ds>;
+  Instance instance{signature_of(Gemm{}), {}, Functions::plan, Functions::run};
+  instance.signature.multiplies_by_ds = multiplies_by_ds;
+  for (const Config& config : Functions::table) {
+    if (cohort::detail::is_enabled(config.target)) instance.configs.push_back(config);
+  }
+  add(instance);
+}
+
+/// They share their kernels. Of OCP and FNUZ, only the format that a target multiplies gets any.
+template <class In, class Out = In, Layout a = Layout::row_major, Layout b = Layout::column_major,
+          bool multiplies_by_ds = false>
+void add_every_form() {
+  add_gemm<GroupedGemm<In, Out, a, b>, multiplies_by_ds>();
+  add_gemm<GroupedGemmList<In, Out, a, b>, multiplies_by_ds>();
+  add_gemm<DeviceGemmList<In, Out, a, b>, multiplies_by_ds>();
+  if constexpr (a == Layout::row_major) add_gemm<MaskedGemm<In, Out, b>, multiplies_by_ds>();
+  if constexpr (sizeof(ElementOfA<In>) == 2 && b != Layout::preshuffled) {
+    add_gemm<RaggedKGemm<In, Out, a, b>, multiplies_by_ds>();
+  }
+}
+
+}  // namespace cohort::precompiled

@@ -1,0 +1,11 @@
+// 16-bit operands in the default layouts.
+#include "instances/instantiate_gemm.hpp"
+
+namespace cohort::precompiled {
+
+void add_gemm() {
+  add_every_form<f16>();
+  add_every_form<bf16>();
+}
+
+}  // namespace cohort::precompiled

@@ -1,0 +1,15 @@
+#include "cohort/preshuffle.hpp"
+#include "instances/instantiate.hpp"
+
+namespace cohort::precompiled {
+
+void add_weights() {
+  add_operator<Preshuffle<fp4x2>>();
+  add_operator<Preshuffle<fp8_e4m3>>();
+  add_operator<Preshuffle<bf16>>();
+  add_operator<Preshuffle<float>>();
+  add_operator<ConvertToFnuz<fp8_e4m3, float>>();
+  add_operator<ConvertToFnuz<fp8_e5m2, e8m0>>();
+}
+
+}  // namespace cohort::precompiled
