@@ -1,12 +1,15 @@
 """Runs clang-tidy once on each source, as the first of the given presets to compile it does.
 
 The quickstart programs include the whole library, so they are also read as each GPU compiler reads
-them. That covers the code that only an AMD or a CUDA build sees.
+them. That covers the code that only an AMD or a CUDA build sees. Sources that the build joins are
+read joined, and a clean run is not repeated until one of the files that it read changes.
 """
 
 import argparse
+import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -18,6 +21,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 QUICKSTART = ROOT / "example" / "quickstart"
+CLEAN_RUNS = ROOT / "build" / "tidy"
+TIDY = "clang-tidy-22"
 
 
 @dataclass
@@ -25,6 +30,13 @@ class Job:
     source: Path
     view: str
     flags: list[str]
+
+
+def members(source: Path) -> set[Path]:
+    """The project's sources that a compiled file stands for; see cohort_join_sources."""
+    if not source.stem.endswith("_joined"):
+        return {source}
+    return {(source.parent / name).resolve() for name in re.findall('"(.*)"', source.read_text())}
 
 
 def without_outputs(words: list[str]) -> list[str]:
@@ -78,22 +90,46 @@ def plan(presets: list[str], sources: set[Path]) -> list[Job]:
     for preset in presets:
         database = json.loads((ROOT / "build" / preset / "compile_commands.json").read_text())
         commands = {Path(entry["file"]).resolve(): entry["command"] for entry in database}
-        for source in sources & commands.keys():
+        for source, command in commands.items():
+            wanted = members(source) & sources
             again = source.parent == QUICKSTART and preset in ("hip", "cuda")
-            if again or source not in seen:
-                jobs += jobs_for(source, preset, commands[source])
-                seen.add(source)
+            if wanted and (again or wanted - seen):
+                jobs += jobs_for(source, preset, command)
+                seen |= wanted
     return sorted(jobs, key=lambda job: job.source)
 
 
+@cache
+def file_digest(path: str) -> str:
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest() if Path(path).exists() else ""
+
+
+def inputs_digest(job: Job, depfile: Path) -> str:
+    """Of all that decides a run's findings."""
+    settings = subprocess.check_output([TIDY, "--dump-config", str(job.source), "--"], text=True)
+    version = subprocess.check_output([TIDY, "--version"], text=True)
+    files = shlex.split(depfile.read_text().replace("\\\n", " "))[1:]
+    inputs = [version, settings, *job.flags, *map(file_digest, files)]
+    return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
+
+
 def run(job: Job) -> bool:
+    record = CLEAN_RUNS / job.view / job.source.relative_to(ROOT)
+    stamp, depfile = Path(f"{record}.digest"), Path(f"{record}.d")
+    if stamp.exists() and stamp.read_text() == inputs_digest(job, depfile):
+        return True
+    stamp.unlink(missing_ok=True)
+    record.parent.mkdir(parents=True, exist_ok=True)
     result = subprocess.run(
-        ["clang-tidy-22", "--quiet", str(job.source), "--", *job.flags],
+        # clang-tidy drops a plain -MD.
+        [TIDY, "--quiet", str(job.source), "--", *job.flags, f"-Wp,-MD,{depfile}"],
         capture_output=True,
         text=True,
         check=False,
     )
-    if result.returncode != 0:
+    if result.returncode == 0:
+        stamp.write_text(inputs_digest(job, depfile))
+    else:
         print(f"--- {job.source.relative_to(ROOT)} ({job.view})\n{result.stdout}{result.stderr}")
     return result.returncode == 0
 
@@ -105,7 +141,7 @@ def main() -> int:
     arguments = parser.parse_args()
     sources = {source.resolve() for source in arguments.sources}
     jobs = plan(arguments.presets, sources)
-    for source in sorted(sources - {job.source for job in jobs}):
+    for source in sorted(sources.difference(*(members(job.source) for job in jobs))):
         print(f"not checked, as no preset here compiles it: {source.relative_to(ROOT)}")
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         failures = list(pool.map(run, jobs)).count(False)

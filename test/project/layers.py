@@ -16,6 +16,8 @@ CONFINED = {
     ),
     "runtime": re.compile(r"\b(hip|cuda|cu)[A-Z]\w*(?=\s*(<[^;()]*>)?\s*\()|<<<"),
 }
+DEVICE_CODE = re.compile(r"\b(COHORT_DEVICE|COHORT_KERNEL|__device__|__global__)\b")
+VENDOR_SWITCH = re.compile(r"\bCOHORT_(NVIDIA|AMD)\b")
 
 STRING = r'"(?:\\.|[^"\\\n])*"'
 COMMENT_OR_STRING = re.compile(rf"//[^\n]*|/\*.*?\*/|{STRING}", re.DOTALL)
@@ -36,8 +38,7 @@ def may_include(header: tuple[str, ...], included: tuple[str, ...]) -> bool:
     if included[0] not in LAYERS or (header[0], included[0]) == ("epilogue", "pipeline"):
         return False
     if header[0] == included[0] == "op":
-        # Files directly in op/ are common to all operators.
-        return len(included) == 2 or header[1] == included[1]
+        return included[1] in ("common", header[1])
     return LAYERS.index(included[0]) <= LAYERS.index(header[0])
 
 
@@ -52,9 +53,15 @@ def line_violations(root: Path, header: Path, line: str) -> Iterator[str]:
         ):
             yield f"must not include {include[2]}"
         return
+    code = re.sub(STRING, '""', line)
     for layer, pattern in CONFINED.items():
-        if parts[0] != layer and (match := pattern.search(re.sub(STRING, '""', line))):
+        if parts[0] != layer and (match := pattern.search(code)):
             yield f"{match[0]} belongs in {layer}/"
+    if parts[0] == "op" and (match := DEVICE_CODE.search(code)):
+        yield f"{match[0]} belongs in kernel/ or below"
+    may_switch = parts[0] in ("arch", "runtime") or parts[1:] == ("vendor.hpp",)
+    if not may_switch and (match := VENDOR_SWITCH.search(code)):
+        yield f"{match[0]} belongs in arch/, runtime/ or a layer's vendor.hpp"
 
 
 def violations(root: Path) -> Iterator[str]:
@@ -67,3 +74,14 @@ def violations(root: Path) -> Iterator[str]:
         for number, line in enumerate(without_comments(header.read_text()).splitlines(), 1):
             for violation in line_violations(root, header, line):
                 yield f"{name}:{number}: {violation}"
+
+
+def includes_of_examples(project: Path) -> Iterator[str]:
+    """The examples are leaves: what others need of them belongs in library/."""
+    examples = [path.as_posix() for path in (project / "example").rglob("*") if path.is_file()]
+    for folder in ("test", "benchmark", "library"):
+        for source in sorted((project / folder).rglob("*.[ch][pi]p")):
+            for include in filter(None, map(INCLUDE.match, source.read_text().splitlines())):
+                name = "/" + include[2].lstrip("./")
+                if name.count("/") > 1 and any(path.endswith(name) for path in examples):
+                    yield f"{source.relative_to(project)}: must not include {include[2]}"
