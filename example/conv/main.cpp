@@ -1,10 +1,10 @@
 // cohort_conv: runs, validates and times a convolution from another program's command line.
 #include <iostream>
 
-#include "instances/conv/bias.hpp"
 #include "command_line/conv/command.hpp"
 #include "command_line/conv/files.hpp"
 #include "conv/reference.hpp"
+#include "instances/conv/bias.hpp"
 #include "support/describe.hpp"
 #include "support/device.hpp"
 #include "support/error.hpp"
@@ -101,9 +101,9 @@ class Pass {
 
   void enqueue() const {
     const Workspace workspace = workspace_.workspace();
-    support::check(adds_bias_
-                       ? precompiled::run_with_bias(operands_.call, bias_.data(), workspace, stream_.handle())
-                       : precompiled::run(operands_.call, workspace, stream_.handle()));
+    support::check(adds_bias_ ? precompiled::run_with_bias(operands_.call, bias_.data(), workspace,
+                                                           stream_.handle())
+                              : precompiled::run(operands_.call, workspace, stream_.handle()));
   }
 
   [[nodiscard]] bool validate() const {

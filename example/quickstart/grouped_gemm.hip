@@ -1,6 +1,4 @@
 // Multiplies each expert's tokens by its weights in one launch, and checks the result on the host.
-#include "cohort/grouped_gemm.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
@@ -9,6 +7,7 @@
 #include <random>
 #include <vector>
 
+#include "cohort/grouped_gemm.hpp"
 #include "gpu.hpp"
 
 using cohort::bf16;

@@ -19,8 +19,9 @@ Status find(const Call& call, const Instance*& found) {
   }
   found = &entry->second;
   if (!call.config || std::ranges::count(found->configs, *call.config) != 0) return {};
-  return cohort::detail::invalid("config = a ", call.config->tile_m, "x", call.config->tile_n, " tile for ",
-                 name(call.config->target), ": must be one that is compiled");
+  return cohort::detail::invalid("config = a ", call.config->tile_m, "x", call.config->tile_n,
+                                 " tile for ", name(call.config->target),
+                                 ": must be one that is compiled");
 }
 
 }  // namespace

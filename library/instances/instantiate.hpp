@@ -1,4 +1,5 @@
-// For a part's source, which includes its operators' headers: adding an instance compiles its kernels.
+// For a part's source, which includes its operators' headers: adding an instance compiles its
+// kernels.
 #pragma once
 
 #include <cstring>
@@ -19,10 +20,12 @@ Arguments arguments_of(const Call& call) {
 template <class Arguments>
 void add_operator() {
   constexpr bool has_workspace = signature_of(Arguments{}).op == Operator::route;
-  add({signature_of(Arguments{}), {},
+  add({signature_of(Arguments{}),
+       {},
        []([[maybe_unused]] const Call& call, Plan& out) {
          out = {};
-         if constexpr (has_workspace) out.workspace_bytes = workspace_bytes(arguments_of<Arguments>(call));
+         if constexpr (has_workspace)
+           out.workspace_bytes = workspace_bytes(arguments_of<Arguments>(call));
          return Status();
        },
        [](const Call& call, [[maybe_unused]] Workspace workspace, void* stream) {

@@ -24,13 +24,15 @@ struct GemmInstantiation {
 
   template <class Action>
   static Status with_pinned(const Call& call, const Action& action) {
-    return cohort::detail::with_index<table>(cohort::detail::index_in(table, {.config = *call.config}), action);
+    return cohort::detail::with_index<table>(
+        cohort::detail::index_in(table, {.config = *call.config}), action);
   }
 
   static Status plan(const Call& call, Plan& out) {
     const auto gemm = arguments_of<Gemm>(call);
     if (!call.config) return cohort::plan(gemm, out);
-    return with_pinned(call, [&](auto index) { return cohort::plan<table[decltype(index)::value]>(gemm, out); });
+    return with_pinned(
+        call, [&](auto index) { return cohort::plan<table[decltype(index)::value]>(gemm, out); });
   }
 
   static Status run(const Call& call, Workspace workspace, void* handle) {

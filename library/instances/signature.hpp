@@ -13,9 +13,35 @@
 
 namespace cohort::precompiled {
 
-enum class Operator : std::uint8_t { ragged_m, list, masked, ragged_k, device_list, quantize, dequantize, route, combine, preshuffle, convert_to_fnuz };
+enum class Operator : std::uint8_t {
+  ragged_m,
+  list,
+  masked,
+  ragged_k,
+  device_list,
+  quantize,
+  dequantize,
+  route,
+  combine,
+  preshuffle,
+  convert_to_fnuz
+};
 
-enum class Scalar : std::uint8_t { none, f16, bf16, f32, fp8, bf8, fp8_fnuz, bf8_fnuz, int8, fp4, e8m0, i32, i64 };
+enum class Scalar : std::uint8_t {
+  none,
+  f16,
+  bf16,
+  f32,
+  fp8,
+  bf8,
+  fp8_fnuz,
+  bf8_fnuz,
+  int8,
+  fp4,
+  e8m0,
+  i32,
+  i64
+};
 
 template <class T, class... Types>
 constexpr int index_among() {
@@ -27,7 +53,8 @@ constexpr int index_among() {
 
 template <class T>
 inline constexpr auto scalar_of = static_cast<Scalar>(
-    index_among<T, f16, bf16, float, fp8_e4m3, fp8_e5m2, fp8_e4m3_fnuz, fp8_e5m2_fnuz, std::int8_t, fp4x2, e8m0, std::int32_t, std::int64_t>());
+    index_among<T, f16, bf16, float, fp8_e4m3, fp8_e5m2, fp8_e4m3_fnuz, fp8_e5m2_fnuz, std::int8_t,
+                fp4x2, e8m0, std::int32_t, std::int64_t>());
 
 /// What an operator does not have keeps its default.
 struct Signature {
@@ -51,8 +78,13 @@ struct Signature {
 
 template <class In, class Out>
 constexpr Signature gemm_signature(Operator form, Layout a, Layout b) {
-  return {.op = form, .in = scalar_of<ElementOfA<In>>, .b = scalar_of<ElementOfB<In>>, .out = scalar_of<Out>,
-          .scaling = cohort::detail::Operands<In>::scaling, .a_layout = a, .b_layout = b};
+  return {.op = form,
+          .in = scalar_of<ElementOfA<In>>,
+          .b = scalar_of<ElementOfB<In>>,
+          .out = scalar_of<Out>,
+          .scaling = cohort::detail::Operands<In>::scaling,
+          .a_layout = a,
+          .b_layout = b};
 }
 
 template <class In, class Out, Layout a, Layout b>
@@ -104,12 +136,18 @@ constexpr Signature signature_of(const GatedQuantized<Gemm, Code, Scale>& outer)
 
 template <class In, class Code, class Scale>
 constexpr Signature signature_of(const Quantize<In, Code, Scale>& /*args*/) {
-  return {.op = Operator::quantize, .in = scalar_of<In>, .code = scalar_of<Code>, .scale = scalar_of<Scale>};
+  return {.op = Operator::quantize,
+          .in = scalar_of<In>,
+          .code = scalar_of<Code>,
+          .scale = scalar_of<Scale>};
 }
 
 template <class Out, class Code, class Scale>
 constexpr Signature signature_of(const Dequantize<Out, Code, Scale>& /*args*/) {
-  return {.op = Operator::dequantize, .out = scalar_of<Out>, .code = scalar_of<Code>, .scale = scalar_of<Scale>};
+  return {.op = Operator::dequantize,
+          .out = scalar_of<Out>,
+          .code = scalar_of<Code>,
+          .scale = scalar_of<Scale>};
 }
 
 template <class Id>

@@ -59,8 +59,10 @@ def named(target, part, audited=AUDITED):
 
 
 def default_configs(operator, target):
-    """As the operator's tables spell them."""
+    """As the operator's tables spell them. Only callers' own kernels use vector_configs."""
     tables = (OPERATORS / operator / "configs.hpp").read_text()
+    if operator == "gemm":
+        tables += (OPERATORS / "common" / "tile_configs.hpp").read_text().split("vector_configs")[0]
     entries = re.findall(rf"{{Target::{target}, ([\d, ]+), Loader::(\w+)(?:, (\d))?}}", tables)
     return {
         Config(*map(int, numbers.split(",")), loader, int(blocks or 1))

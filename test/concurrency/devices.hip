@@ -1,9 +1,8 @@
-#include "test/concurrency/devices.hpp"
-
 #include <cstdlib>
 
 #include "cohort/runtime/device.hpp"
 #include "support/error.hpp"
+#include "test/concurrency/devices.hpp"
 
 namespace cohort::test {
 namespace {

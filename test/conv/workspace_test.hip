@@ -19,11 +19,11 @@ struct Layer {
 
 template <class Conv>
 std::size_t workspace_on(const Device& device, const Conv& conv) {
-  const auto call = detail::call_of(conv, device);
-  const detail::ConvChoice choice = detail::choose_conv(conv, call, device);
-  if (choice.halo) return choice.halo->plan().workspace_bytes;
+  using Form = detail::ConvFormOf<Conv>;
   ConvPlan plan{};
-  EXPECT_TRUE(call.plan(call.configs[choice.index], choice.merge, plan));
+  EXPECT_TRUE(detail::with_best(std::type_identity<typename Form::Algorithms>{}, conv,
+                                Form::call(conv, device),
+                                [&](const auto& algorithm) { return algorithm.plan(plan); }));
   return plan.workspace_bytes;
 }
 

@@ -1,6 +1,7 @@
-// A user's functor. It is the one place where the tests compile kernels of their own.
+// A user's functor, which no precompiled kernel has.
+#include <bit>
+
 #include "cohort/grouped_gemm.hpp"
-#include "grouped_gemm/instances/typed.hpp"
 #include "support/error.hpp"
 #include "test/gemm/harness.hpp"
 
@@ -18,16 +19,29 @@ struct ReluPlusPosition {
 
 namespace {
 
-using Typed = harness::TypedGemm<bf16, float>;
+/// Calls `action` with the typed twin of the call's ragged form or list.
+template <class Action>
+Status with_types(const harness::GemmCall& call, const Action& action) {
+  if (const auto* ragged = std::get_if<harness::RaggedArguments>(&call.arguments)) {
+    return action(std::bit_cast<GroupedGemm<bf16, float>>(*ragged));
+  }
+  const auto& list = std::get<harness::ListArguments>(call.arguments);
+  std::vector<GemmGroup<bf16, float>> groups;
+  groups.reserve(list.groups.size());
+  for (const GemmGroup<void>& group : list.groups) {
+    groups.push_back(std::bit_cast<GemmGroup<bf16, float>>(group));
+  }
+  return action(GroupedGemmList<bf16, float>{groups, list.e_layout, list.kbatch, list.persistent});
+}
 
 class GemmEpilogue : public DeviceTest {
  protected:
   static void expect_right(GemmProblem problem) {
-    problem.kind = Typed::kind();
+    problem.kind = {support::ElementType::bf16, support::ElementType::f32};
     const std::vector<float> bias{1000, -2000, 500};
     const support::DeviceBuffer device_bias(bias, {.guarded = false});
     const GemmTrial trial(problem);
-    support::check(Typed::visit(trial.operands.call, [&](const auto& gemm) {
+    support::check(with_types(trial.operands.call, [&](const auto& gemm) {
       return run(gemm, trial.workspace.workspace(), static_cast<Stream>(trial.stream.handle()),
                  ReluPlusPosition{device_bias.data<float>()});
     }));

@@ -1,8 +1,8 @@
 // An invalid call names the argument, its value and the rule, and writes nothing.
+#include "test/gemm/refusal.hpp"
+
 #include <limits>
 #include <string>
-
-#include "test/gemm/refusal.hpp"
 
 namespace cohort::test {
 namespace {

@@ -10,8 +10,8 @@
 #include "command_line/conv/files.hpp"
 #include "command_line/grouped_gemm/command_line.hpp"
 #include "command_line/grouped_gemm/dialects.hpp"
-#include "instances/call.hpp"
 #include "command_line/quant/command_line.hpp"
+#include "instances/call.hpp"
 #include "support/error.hpp"
 #include "support/npy.hpp"
 

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "cohort/blocks.hpp"
 #include "cohort/cohort.hpp"
 
 namespace cohort::test {
@@ -86,6 +87,21 @@ struct HoldsReference : View {
 
 struct HoldsDistance : View {
   int distance;
+};
+
+struct ForeignScheduler : blocks::DefaultParts {
+  template <Config, class>
+  using Scheduler = Foreign;
+};
+
+struct ForeignPipeline : blocks::DefaultParts {
+  template <Config, class>
+  using Pipeline = Foreign;
+};
+
+struct ForeignEpilogue : blocks::DefaultParts {
+  template <Config, class>
+  using Epilogue = Foreign;
 };
 
 }  // namespace cohort::test

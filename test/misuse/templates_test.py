@@ -13,7 +13,6 @@ from pathlib import Path
 
 GEMM = "GroupedGemm<f16>{}"
 CONV = "ConvForward<f16>{}"
-UNMATCHED = "no operator takes these arguments"
 EPILOGUE = "an epilogue is an object with"
 
 
@@ -29,19 +28,19 @@ def output(view):
     return tiles(f"Sound<View, View, {view}>")
 
 
-ARGUMENTS = [
-    ("run(ConvShape{}, {nullptr, 0})", UNMATCHED),
-    ("run(static_cast<GroupedGemm<f16>*>(nullptr), {})", UNMATCHED),
-    ("run(std::vector<GemmGroup<f16>>{}, {})", UNMATCHED),
-    (f"run({GEMM})", UNMATCHED),
-    ("run(MaskedGemm<f16>{}, Stream{})", UNMATCHED),
-    ("run(Quantize<f16, fp8_e4m3>{}, Workspace{}, Stream{})", UNMATCHED),
-    ("run<gemm_configs[0]>(Combine<f16>{})", UNMATCHED),
-    (f"[](Plan p) {{ return plan({CONV}, p); }}", UNMATCHED),
-    ("workspace_bytes(Preshuffle<f16>{})", UNMATCHED),
-    ("run(Gated<Route<>>{}, {})", UNMATCHED),
-    ("run(Gathered<ConvForward<f16>>{}, {})", UNMATCHED),
-    ("run(GatedQuantized<int, fp8_e4m3>{}, {})", UNMATCHED),
+UNMATCHED = [
+    "run(ConvShape{}, {nullptr, 0})",
+    "run(static_cast<GroupedGemm<f16>*>(nullptr), {})",
+    "run(std::vector<GemmGroup<f16>>{}, {})",
+    f"run({GEMM})",
+    "run(MaskedGemm<f16>{}, Stream{})",
+    "run(Quantize<f16, fp8_e4m3>{}, Workspace{}, Stream{})",
+    "run<gemm_configs[0]>(Combine<f16>{})",
+    f"[](Plan p) {{ return plan({CONV}, p); }}",
+    "workspace_bytes(Preshuffle<f16>{})",
+    "run(Gated<Route<>>{}, {})",
+    "run(Gathered<ConvForward<f16>>{}, {})",
+    "run(GatedQuantized<int, fp8_e4m3>{}, {})",
 ]
 
 TYPES = [
@@ -132,14 +131,13 @@ PROBLEMS = [
     (tiles("Without_b<Sound<>>"), "a(), b() and output()"),
     (tiles("Without_Output<Sound<>>"), "A, B and Output"),
     (tiles("Sound<Without_Element<View>>"), "an operand view needs 'using Element"),
-    (tiles("Sound<MatrixView<fp8_e4m3, Major::k>>"), "an operand view needs 'using Element"),
+    (tiles("Sound<MatrixView<double, Major::k>>"), "an operand view needs 'using Element"),
     (tiles("Sound<Without_major<View>>"), "Major major"),
     (tiles("Sound<View, Without_origin<View>>"), "origin(int k)"),
     (tiles("Sound<Without_row<View>>"), "row(int i), depth(int k, int j)"),
     (tiles("Sound<Without_locate<View>>"), "locate(row, depth)"),
     (tiles("Sound<Without_rows_adjacent<View>>"), "an operand view needs 'bool rows_adjacent"),
     (tiles("Sound<HoldsReference>"), "no references"),
-    (tiles("Sound<HoldsDistance>"), "reserve the member names"),
     (tiles("Sound<View, MatrixView<bf16, Major::k>>"), "the same Element"),
     (tiles("Sound<MatrixView<float, Major::k>>, Loader::vector"), "need Loader::element"),
     (tiles("Sound<MatrixView<f16, Major::any>>, Loader::vector"), "need Loader::element"),
@@ -151,9 +149,21 @@ PROBLEMS = [
     (output("Without_rows_adjacent<Result>"), "an output view needs 'bool rows_adjacent"),
 ]
 
-CASES = ARGUMENTS + TYPES + EPILOGUES + CONFIGS + PROBLEMS
+PARTS = [
+    (tiles("Sound<>, ForeignScheduler"), "a Scheduler needs"),
+    (tiles("Sound<>, ForeignPipeline"), "a Pipeline needs"),
+    (tiles("Sound<>, ForeignEpilogue"), "an Epilogue needs"),
+    (tiles("Sound<MatrixStack<f16>>"), "a Problem with a MatrixStack"),
+]
+
+CASES = TYPES + EPILOGUES + CONFIGS + PROBLEMS + PARTS
 # What the cases above are one mistake away from.
-SOUND = [tiles("Sound<>"), f"workspace_bytes({GEMM})", f"workspace_bytes({CONV})"]
+SOUND = [
+    tiles("Sound<>"),
+    tiles("Sound<HoldsDistance>"),
+    f"workspace_bytes({GEMM})",
+    f"workspace_bytes({CONV})",
+]
 
 
 def compiler():
@@ -200,3 +210,13 @@ class Templates(unittest.TestCase):
                 error = errors.pop(index, "it compiles")
                 self.assertRegex(error, f"^static assertion failed.*: .*{re.escape(words)}")
         self.assertEqual(errors, {})
+
+    def test_a_call_that_no_operator_takes_is_to_a_deleted_function(self):
+        errors = first_errors(UNMATCHED)
+        for index, statement in enumerate(UNMATCHED):
+            with self.subTest(statement):
+                self.assertRegex(errors.get(index, "it compiles"), "^call to deleted function")
+
+    def test_too_much_shared_memory_is_told_in_bytes(self):
+        (error,) = first_errors([pinned("256, 256, 2, 4, 2")]).values()
+        self.assertIn("131072 <= 65536", error)

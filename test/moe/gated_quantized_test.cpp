@@ -115,7 +115,7 @@ void expect_same_bytes(const ExpertProblem& problem, const Format& format, std::
   });
 }
 
-ExpertProblem of_kind(bool is_masked, ExpertProblem problem = {}) {
+ExpertProblem gated_of_kind(bool is_masked, ExpertProblem problem = {}) {
   problem.is_gated = true;
   problem.is_fp8 = !is_masked;
   problem.is_masked = problem.is_shuffled = is_masked;
@@ -140,18 +140,18 @@ TEST_F(GatedQuantizedGemm, EqualsTheSeparateSteps) {
                        .divide = random.one_in(2)};
     }
     set_emulator_seed(turn + 1);
-    expect_same_bytes(randomized(of_kind(is_masked), random), format, turn);
+    expect_same_bytes(randomized(gated_of_kind(is_masked), random), format, turn);
   }
 }
 
 TEST_F(GatedQuantizedGemm, BlocksTakeSeveralTiles) {
   for (const bool is_masked : {false, true}) {
-    expect_same_bytes(of_kind(is_masked, {.rows = {390, 0, 260}, .n = 256, .k = 144}), {}, 1);
+    expect_same_bytes(gated_of_kind(is_masked, {.rows = {390, 0, 260}, .n = 256, .k = 144}), {}, 1);
   }
 }
 
 TEST_F(GatedQuantizedGemm, NoDepthGivesTheScaleOfZeros) {
-  expect_same_bytes(of_kind(false, {.rows = {9, 70}, .n = 136, .k = 0}), {}, 1);
+  expect_same_bytes(gated_of_kind(false, {.rows = {9, 70}, .n = 136, .k = 0}), {}, 1);
 }
 
 TEST_F(GatedQuantizedGemmLarge, PrefillAndDecode) {
@@ -160,14 +160,15 @@ TEST_F(GatedQuantizedGemmLarge, PrefillAndDecode) {
       const ExpertProblem prefill{
           .rows = {2100, 0, 1, 1531, 777}, .n = is_masked ? 2056 : 2048, .k = 1104};
       const ExpertProblem decode{.rows = std::vector<std::int32_t>(40, 9), .n = 2048, .k = 1104};
-      expect_same_bytes(of_kind(is_masked, prefill), {grouping, ScaleLayout::padded_columns}, 1);
-      expect_same_bytes(of_kind(is_masked, decode), {grouping}, 2);
+      expect_same_bytes(gated_of_kind(is_masked, prefill), {grouping, ScaleLayout::padded_columns},
+                        1);
+      expect_same_bytes(gated_of_kind(is_masked, decode), {grouping}, 2);
     }
   }
 }
 
 TEST_F(GatedQuantizedGemm, RefusesBeforeItWrites) {
-  const ExpertTrial trial(of_kind(false, {.rows = {5, 3}, .n = 32, .k = 32}), 1);
+  const ExpertTrial trial(gated_of_kind(false, {.rows = {5, 3}, .n = 32, .k = 32}), 1);
   const Quantized fused(trial, {});
   with_fp8([&]<class Fp8>(Fp8, auto) {
     const auto valid = fused.fused<Fp8, float>(trial.gathered<moe::Fp8Gemm<Fp8>>());

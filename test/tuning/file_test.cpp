@@ -111,6 +111,18 @@ TEST(TuningFile, TakesBlanksAtTheEndsOfLines) {
   EXPECT_TRUE(parse(tuning_text(device, "# summed with its blanks  \n" + halo_entry)));
 }
 
+TEST(TuningFile, TakesFieldsInAnyOrderAndSkipsAnotherReleasesEntries) {
+  detail::TuningFile file(device);
+  ASSERT_TRUE(file.parse(tuning_text(device,
+                                     "a -> halo stages=2 waves=3 tile=1x1x7x8\n"
+                                     "b -> halo tile=1x1x7x8 waves=1 stages=1 schedule=new\n"
+                                     "c -> winograd size=4x4\n")));
+  const auto halo = find(file, "a");
+  EXPECT_TRUE(halo && halo->halo_waves == 3 && halo->halo_stages == 2);
+  EXPECT_FALSE(find(file, "b"));
+  EXPECT_FALSE(find(file, "c"));
+}
+
 TEST(TuningFile, RefusesEveryTruncationAndEveryChangedByte) {
   const std::string whole = fixture();
   ASSERT_TRUE(parse(whole.substr(0, whole.size() - 1)));

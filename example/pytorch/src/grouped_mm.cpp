@@ -80,22 +80,40 @@ Tensor multiply(const Tensor& a, const Tensor& b, const Tensor& offs) {
     const auto type = a.scalar_type() == at::kBFloat16 ? Scalar::bf16 : Scalar::f16;
     const precompiled::Call instance{
         {.op = cuts_k ? precompiled::Operator::ragged_k : precompiled::Operator::ragged_m,
-         .in = type, .b = type, .out = type,
-         .a_layout = cuts_k ? Layout::column_major : Layout::row_major, .b_layout = b_layout},
+         .in = type,
+         .b = type,
+         .out = type,
+         .a_layout = cuts_k ? Layout::column_major : Layout::row_major,
+         .b_layout = b_layout},
         &gemm};
     Plan plan{};
     require(instance.plan(plan));
     require(instance.run(call.workspace(plan.workspace_bytes), call.stream()));
   };
   if (cuts_k) {
-    launch(RaggedKGemm<void>{.a = a_data, .b = b_data, .e = call.output(e), .depth_ends = end_data,
-                             .groups = ends.size(0), .m = a.size(0), .n = b.size(-1), .max_depth = a.size(1),
-                             .a_stride = a_lines.stride(), .b_stride = b_lines.stride()});
+    launch(RaggedKGemm<void>{.a = a_data,
+                             .b = b_data,
+                             .e = call.output(e),
+                             .depth_ends = end_data,
+                             .groups = ends.size(0),
+                             .m = a.size(0),
+                             .n = b.size(-1),
+                             .max_depth = a.size(1),
+                             .a_stride = a_lines.stride(),
+                             .b_stride = b_lines.stride()});
   } else {
-    launch(GroupedGemm<void>{.a = a_data, .b = b_data, .e = call.output(e), .row_ends = end_data,
-                             .groups = ends.size(0), .max_rows = a.size(0), .n = b.size(-1), .k = a.size(1),
-                             .a_stride = a_lines.stride(), .b_stride = b_lines.stride(),
-                             .b_group_stride = b_lines.group_stride(), .zero_unused_rows = true});
+    launch(GroupedGemm<void>{.a = a_data,
+                             .b = b_data,
+                             .e = call.output(e),
+                             .row_ends = end_data,
+                             .groups = ends.size(0),
+                             .max_rows = a.size(0),
+                             .n = b.size(-1),
+                             .k = a.size(1),
+                             .a_stride = a_lines.stride(),
+                             .b_stride = b_lines.stride(),
+                             .b_group_stride = b_lines.group_stride(),
+                             .zero_unused_rows = true});
   }
   call.finish();
   return e;

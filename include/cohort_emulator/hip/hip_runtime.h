@@ -3,6 +3,7 @@
 
 #include <hip/hip_runtime_api.h>
 #include <hip/hip_vector_types.h>
+
 #include <hip/emulator/atomics.hpp>
 #include <hip/emulator/control.hpp>
 #include <hip/emulator/convert.hpp>

@@ -1,13 +1,15 @@
 // ck_tile's command line for grouped GEMM, and what cohort adds to it.
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 #include "grouped_gemm/problem.hpp"
-#include "program.hpp"
 #include "support/options.hpp"
 
 namespace cohort::harness {
+
+enum class GemmProgram : std::uint8_t { plain, preshuffle, multi_d, quant };
 
 std::vector<support::Option> gemm_options(GemmProgram program);
 

@@ -1,6 +1,5 @@
 #include "command_line/grouped_gemm/dialects.hpp"
 
-#include "command_line/grouped_gemm/command_line.hpp"
 #include "support/error.hpp"
 #include "support/program_name.hpp"
 

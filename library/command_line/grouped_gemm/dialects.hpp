@@ -1,7 +1,7 @@
 // The lines of ck_tile's grouped GEMM examples and of ckProfiler, as cohort's options.
 #pragma once
 
-#include "program.hpp"
+#include "command_line/grouped_gemm/command_line.hpp"
 #include "support/options.hpp"
 
 namespace cohort::harness {

@@ -3,8 +3,8 @@
 
 #include <vector>
 
+#include "command_line/grouped_gemm/command_line.hpp"
 #include "grouped_gemm/problem.hpp"
-#include "program.hpp"
 #include "support/options.hpp"
 
 namespace cohort::harness {

@@ -28,7 +28,8 @@ Status with_call(const GemmCall& gemm, const Action& action) {
   // The variant lists the forms in the order of Operator.
   const auto form = static_cast<Operator>(gemm.arguments.index());
   require_compiled(gemm.kind, form);
-  const void* arguments = std::visit([](const auto& held) -> const void* { return &held; }, gemm.arguments);
+  const void* arguments =
+      std::visit([](const auto& held) -> const void* { return &held; }, gemm.arguments);
   GroupedGemmList<void> list;
   if (const auto* owner = std::get_if<ListArguments>(&gemm.arguments)) {
     list = {owner->groups, owner->e_layout, owner->kbatch, owner->persistent};
@@ -49,13 +50,15 @@ std::size_t GemmCall::workspace_bytes() const {
 }
 
 Status GemmCall::run(Workspace workspace, const support::DeviceStream& stream) const {
-  return with_call(*this, [&](const precompiled::Call& call) { return call.run(workspace, stream.handle()); });
+  return with_call(
+      *this, [&](const precompiled::Call& call) { return call.run(workspace, stream.handle()); });
 }
 
 std::vector<GemmKind> compiled_gemm_kinds() {
   std::vector<GemmKind> kinds;
   for (const Signature& signature : precompiled::signatures()) {
-    if (signature.op == Operator::ragged_m && !signature.gathered && !signature.gated) kinds.push_back(kind_of(signature));
+    if (signature.op == Operator::ragged_m && !signature.gathered && !signature.gated)
+      kinds.push_back(kind_of(signature));
   }
   std::ranges::sort(kinds);
   return kinds;

@@ -58,8 +58,12 @@ precompiled::Signature signature_of(const GemmKind& kind, precompiled::Operator 
 }
 
 GemmKind kind_of(const precompiled::Signature& signature) {
-  GemmKind kind{quant::element_type(signature.in), quant::element_type(signature.out),
-                signature.a_layout, signature.b_layout, {}, signature.multiplies_by_ds};
+  GemmKind kind{quant::element_type(signature.in),
+                quant::element_type(signature.out),
+                signature.a_layout,
+                signature.b_layout,
+                {},
+                signature.multiplies_by_ds};
   if (kind.in == support::ElementType::byte) {
     kind.codes = {quant::code_type(signature.in), quant::code_type(signature.b), signature.scaling};
   }

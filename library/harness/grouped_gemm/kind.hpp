@@ -1,13 +1,13 @@
 // The template arguments of a grouped GEMM, as values.
 #pragma once
 
-#include "instances/signature.hpp"
 #include <compare>
 #include <cstdint>
 #include <optional>
 #include <string>
 
 #include "cohort/op/gemm/arguments.hpp"
+#include "instances/signature.hpp"
 #include "quant/problem.hpp"
 #include "support/element.hpp"
 

@@ -10,7 +10,9 @@ using support::ElementType;
 
 // Scalar lists the real types, and then the codes, in the order of ElementType and CodeType.
 Scalar scalar(ElementType type) {
-  return type <= ElementType::f32 ? static_cast<Scalar>(static_cast<int>(Scalar::f16) + static_cast<int>(type)) : Scalar::none;
+  return type <= ElementType::f32
+             ? static_cast<Scalar>(static_cast<int>(Scalar::f16) + static_cast<int>(type))
+             : Scalar::none;
 }
 
 Scalar scalar(CodeType type) {
@@ -18,7 +20,9 @@ Scalar scalar(CodeType type) {
 }
 
 ElementType element_type(Scalar type) {
-  return type <= Scalar::f32 ? static_cast<ElementType>(static_cast<int>(type) - static_cast<int>(Scalar::f16)) : ElementType::byte;
+  return type <= Scalar::f32
+             ? static_cast<ElementType>(static_cast<int>(type) - static_cast<int>(Scalar::f16))
+             : ElementType::byte;
 }
 
 CodeType code_type(Scalar type) {
@@ -46,8 +50,10 @@ Status quantize(const Problem& problem, const Pointers& pointers, void* stream) 
                                   .recipe = problem.recipe,
                                   .gated_silu = problem.gated_silu};
   args.recipe.amax_bound = pointers.amax_bound;
-  const precompiled::Signature signature{.op = Operator::quantize, .in = scalar(problem.type),
-                                         .code = scalar(problem.code), .scale = scale_scalar(problem)};
+  const precompiled::Signature signature{.op = Operator::quantize,
+                                         .in = scalar(problem.type),
+                                         .code = scalar(problem.code),
+                                         .scale = scale_scalar(problem)};
   return precompiled::Call{signature, &args}.run({}, stream);
 }
 
@@ -62,8 +68,10 @@ Status dequantize(const Problem& problem, const Pointers& pointers, void* stream
       .q_stride = problem.q_stride,
       .y_stride = problem.gated_silu ? problem.x_pitch() : problem.x_stride,
       .live_rows = {pointers.live_counts, problem.live_factor}};
-  const precompiled::Signature signature{.op = Operator::dequantize, .out = scalar(problem.type),
-                                         .code = scalar(problem.code), .scale = scale_scalar(problem)};
+  const precompiled::Signature signature{.op = Operator::dequantize,
+                                         .out = scalar(problem.type),
+                                         .code = scalar(problem.code),
+                                         .scale = scale_scalar(problem)};
   return precompiled::Call{signature, &args}.run({}, stream);
 }
 

@@ -1,13 +1,13 @@
 // A quantization whose types are chosen at run time, and the library's calls behind plain C++.
 #pragma once
 
-#include "instances/signature.hpp"
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "cohort/op/quant/arguments.hpp"
+#include "instances/signature.hpp"
 #include "support/element.hpp"
 
 namespace cohort::quant {
@@ -65,7 +65,8 @@ struct Pointers {
   const float* amax_bound = nullptr;
 };
 
-/// These need the part `quant` of the instance library. `stream` is a DeviceStream's handle, or null.
+/// These need the part `quant` of the instance library. `stream` is a DeviceStream's handle, or
+/// null.
 Status quantize(const Problem& problem, const Pointers& pointers, void* stream = nullptr);
 Status dequantize(const Problem& problem, const Pointers& pointers, void* stream = nullptr);
 

@@ -15,7 +15,7 @@ path read_path(const Options& options, const char* key) {
   return options.string(key);
 }
 
-file_type type_of(const path& file) {
+file_type file_type_of(const path& file) {
   std::error_code shows_in_the_type;
   return status(file, shows_in_the_type).type();
 }
@@ -27,16 +27,16 @@ DataFolders read_data_folders(const Options& options) {
   const auto refuse = [&](const char* key, const char* rule) {
     fail(options.label(key), " = ", options.string(key), ": ", rule);
   };
-  if (!folders.load.empty() && type_of(folders.load) != file_type::directory) {
-    refuse("load", type_of(folders.load) == file_type::regular
+  if (!folders.load.empty() && file_type_of(folders.load) != file_type::directory) {
+    refuse("load", file_type_of(folders.load) == file_type::regular
                        ? "is a file, and must be the folder that holds the .npy files"
                        : "must be a folder that exists, with the .npy files");
   }
   path existing = folders.dump;
-  while (!existing.empty() && type_of(existing) == file_type::not_found) {
+  while (!existing.empty() && file_type_of(existing) == file_type::not_found) {
     existing = existing.parent_path();
   }
-  if (!existing.empty() && type_of(existing) != file_type::directory) {
+  if (!existing.empty() && file_type_of(existing) != file_type::directory) {
     refuse("dump", "must be a folder, or a place where one can be made");
   }
   // A dump holds the inputs after rounding, under the same names.

@@ -4,8 +4,7 @@
 
 namespace cohort::precompiled {
 
-Status run_with_bias(const Conv& conv, const void* bias, Workspace workspace,
-                     void* stream) {
+Status run_with_bias(const Conv& conv, const void* bias, Workspace workspace, void* stream) {
   const auto run_as = [&]<class T>(T) {
     return run(detail::as_forward<T, ImageLayout::nhwgc>(conv), workspace,
                static_cast<Stream>(stream),
