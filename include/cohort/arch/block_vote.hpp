@@ -4,8 +4,8 @@
 
 namespace cohort::detail {
 
-/// Whether the condition holds in any of a block's threads, which all call this. AMD votes in the
-/// first word of shared memory for each wave, which must be free up to the next barrier.
+/// As __syncthreads_or. On AMD each wave votes in one word at the start of shared memory, which
+/// must stay free up to the next barrier.
 COHORT_DEVICE bool any_in_block(bool condition, [[maybe_unused]] int threads) {
 #if COHORT_NVIDIA
   return __syncthreads_or(static_cast<int>(condition)) != 0;

@@ -28,8 +28,8 @@ COHORT_DEVICE T narrow(float value) {
   return narrow_pair<T>(value, value)[0];
 }
 
-/// On AMD, puts a value into vector registers here and now. Words that all lanes share, but that
-/// only arithmetic on lanes' own values uses, would otherwise crowd the hundred scalar registers.
+/// On AMD, forces a value into vector registers at this point. Wave-uniform values that only
+/// per-lane arithmetic uses would otherwise crowd the hundred or so scalar registers.
 template <class T>
 COHORT_DEVICE T in_each_lane(const T& value) {
 #if COHORT_NVIDIA
@@ -45,8 +45,8 @@ COHORT_DEVICE T in_each_lane(const T& value) {
 #endif
 }
 
-/// Part of kernel_parameter(), read from here on by each lane. That is slow, and is for rare paths
-/// in kernels that have no scalar register to spare.
+/// As reread, but with vector loads. That is slow, and is for rare paths in kernels that have no
+/// scalar register to spare.
 template <class T>
 COHORT_DEVICE const T& reread_in_each_lane(const T& parameter) {
 #if COHORT_NVIDIA || defined(COHORT_EMULATOR)
@@ -57,7 +57,7 @@ COHORT_DEVICE const T& reread_in_each_lane(const T& parameter) {
 #endif
 }
 
-/// Joins the block after its threads have written shared tiles, and before they are multiplied.
+/// The block-wide barrier between writing shared tiles and multiplying them.
 COHORT_DEVICE void tile_barrier() {
 #if COHORT_NVIDIA
   fence_async_proxy();

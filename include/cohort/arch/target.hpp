@@ -21,13 +21,13 @@
 
 namespace cohort::detail {
 
-/// What the build's vendor has: tensor maps with cp.async beside them, or scalar registers.
+/// What the build's vendor has: TMA and cp.async on NVIDIA, scalar registers on AMD.
 inline constexpr bool has_tma = COHORT_NVIDIA;
 inline constexpr bool has_scalar_registers = !COHORT_NVIDIA;
 
 struct Absent {};
 
-/// A member of a kernel's parameters that would waste their few kilobytes on AMD.
+/// A kernel parameter that only TMA needs. It is empty on AMD, where parameters have only 4 KiB.
 template <class T>
 using TmaOnly = std::conditional_t<has_tma, T, Absent>;
 
@@ -46,8 +46,8 @@ COHORT_HOST_DEVICE constexpr bool is_compiling([[maybe_unused]] Target target) {
 #endif
 }
 
-/// Whether this pass generates the kernels that name no target. Those do without the `a` of sm_90a,
-/// but older code could not wait for the kernel before it.
+/// Whether this pass generates the kernels that name no target. Those need sm_90 for their
+/// grid-dependency wait, but not sm_90a.
 COHORT_HOST_DEVICE constexpr bool is_compiling_common_kernels() {
 #if defined(__CUDA_ARCH__)
   return __CUDA_ARCH__ == 900;

@@ -11,7 +11,7 @@
 
 namespace cohort::detail {
 
-/// The widest team of subgroup_max.
+/// The most lanes that subgroup_max reduces over.
 inline constexpr int max_subgroup_lanes = 16;
 
 #if !COHORT_NVIDIA

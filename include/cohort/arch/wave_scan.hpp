@@ -11,7 +11,7 @@
 
 namespace cohort::detail {
 
-/// The sum over this lane and those below it. The whole wave calls it.
+/// An inclusive prefix sum across the wave. The whole wave calls it.
 COHORT_DEVICE int sum_through_lane(int value) {
 #if COHORT_NVIDIA
   // CUB's scan is these same shuffles, and its header takes seconds to compile.
@@ -42,7 +42,7 @@ struct LaneMatch {
   int count;
 };
 
-/// The whole wave calls it. Only the key's low `bits` count, and only lanes that have one.
+/// As __match_any on the key's low `bits`, among the lanes with `has_key`. The whole wave calls it.
 COHORT_DEVICE LaneMatch match_lanes(bool has_key, int key, int bits) {
   auto same = ballot(has_key);
   for (int bit = 0; bit < bits; ++bit) {

@@ -23,7 +23,7 @@ class Buffer {
             has_data ? span : skipped + zero_bytes};
   }
 
-  /// An offset at which nothing exists.
+  /// An out-of-range offset, from which a load returns zeros.
   static constexpr int masked = INT32_MIN;
 
   template <class T = Chunk>

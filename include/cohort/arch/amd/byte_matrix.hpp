@@ -49,8 +49,8 @@ COHORT_DEVICE auto wide_operand(const Line<target, T>& line) {
   return operand;
 }
 
-/// On gfx950 the low byte of a scale word is for block l / 16 of the lane's line. On gfx1250 the
-/// first 16 lanes' words hold all four.
+/// On gfx950 the low byte of a scale word is for MX block l / 16 of the lane's line. On gfx1250 the
+/// first 16 lanes' words hold the scales of all four blocks.
 template <Target target, class A, class B>
 COHORT_DEVICE AtomAccumulators<target> multiply_scaled(const Line<target, A>& a,
                                                        const Line<target, B>& b,
@@ -84,7 +84,7 @@ COHORT_DEVICE AtomAccumulators<target> multiply_fp8(const Line<target, A>& a,
     }
     return acc;
   } else if constexpr (target == Target::gfx950) {
-    // Only the scaled instruction runs at the full rate.
+    // Only the scaled instruction has the full nominal rate, so it gets scales of 1.
     constexpr std::uint32_t ones = 0x7f7f7f7fU;
     return multiply_scaled<target, A, B>(a, b, ones, ones, acc);
   } else {
@@ -94,7 +94,7 @@ COHORT_DEVICE AtomAccumulators<target> multiply_fp8(const Line<target, A>& a,
   }
 }
 
-/// Exact: 128 products of bytes fit a float.
+/// Exact: a sum of 128 int8 products fits a float's mantissa.
 template <Target target>
 COHORT_DEVICE AtomAccumulators<target> multiply_int8(const Line<target, std::int8_t>& a,
                                                      const Line<target, std::int8_t>& b) {

@@ -18,7 +18,7 @@ inline constexpr int atom_bytes = 64;
 template <Target target>
 using Fragment = Vector<Chunk, 64 / wave_size(target)>;
 
-/// Lane l holds row l % 16 of A times the rows of B from (l / 16) x its length.
+/// Lane l holds row l % 16 of the product, from column (l / 16) x the vector's length on.
 template <Target target>
 using AtomAccumulators = Native<float, atom_side * atom_side / wave_size(target)>;
 
@@ -30,7 +30,7 @@ COHORT_DEVICE Part part_of(const Whole& whole, int index) {
   return bit_cast<Parts>(whole).values[index];
 }
 
-/// B is the instruction's first operand, so that a lane's sums are neighbours in a row of E.
+/// B is the instruction's first operand, so that a lane's accumulators are adjacent in a row of E.
 template <Target target, class T>
 COHORT_DEVICE AtomAccumulators<target> multiply_atom(const Fragment<target>& a,
                                                      const Fragment<target>& b,

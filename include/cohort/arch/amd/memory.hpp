@@ -1,5 +1,6 @@
-// The asm statements and plain memory accesses of the AMD paths. This is the only header that
-// differs under the emulator, which has to see each access in order to check it.
+// Loads and stores of LDS and global memory on AMD, access to kernel parameters, and the inline asm
+// that steers the optimizer. Most have a second form for the emulator, which cannot run that asm
+// and has to see each access in order to check it.
 #pragma once
 
 #include <cstddef>
@@ -166,7 +167,7 @@ COHORT_DEVICE T uniform(T value) {
 template <class T>
 using ConstantPointer = const T __attribute__((address_space(4)))*;
 
-/// A kernel's only parameter where the launch put it, so that taking its address copies nothing.
+/// A kernel's only parameter, in the kernarg segment, so that taking its address copies nothing.
 template <class T>
 COHORT_DEVICE const T& kernel_parameter(const T& /*declared*/) {
   return *(const T*)(ConstantPointer<T>)__builtin_amdgcn_kernarg_segment_ptr();
@@ -188,7 +189,7 @@ template <class T>
 using GlobalPointer = T __attribute__((address_space(1), may_alias))*;
 
 // Before an LDS read that has no alias scope, clang waits for every direct load in flight, which
-// would empty the pipeline. Passing through a restrict parameter gives the read one.
+// would empty the pipeline. Passing through a restrict parameter gives the read a scope.
 template <class T>
 COHORT_DEVICE T read_in_own_scope(const T* __restrict__ address) {
   return *address;

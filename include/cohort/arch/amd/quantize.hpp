@@ -128,8 +128,8 @@ COHORT_DEVICE std::uint32_t max_of_halves(std::uint32_t a, std::uint32_t b) {
       __builtin_elementwise_max(bit_cast<Halves>(a), bit_cast<Halves>(b)));
 }
 
-/// Hints for a target on which a kernel starts before the one before it has ended; AMD is not one.
-/// They let the next kernel start, and bring a piece or a run of whole chunks into L2.
+/// Hints for programmatic dependent launch (PDL), which do nothing on AMD. On sm_90 they let the
+/// next kernel start early, and prefetch an address or a range of whole chunks into L2.
 COHORT_DEVICE void launch_dependents() {}
 COHORT_DEVICE void prefetch_piece(const void* /*address*/) {}
 COHORT_DEVICE void prefetch_run(const void* /*address*/, int /*bytes*/) {}

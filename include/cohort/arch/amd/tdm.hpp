@@ -1,4 +1,4 @@
-// gfx1250's TDM, which copies a rectangle of global memory into LDS for a whole wave.
+// gfx1250's Tensor Data Mover (TDM), which copies a 2D tile from global memory to LDS for a wave.
 #pragma once
 
 #include <bit>

@@ -29,7 +29,7 @@ COHORT_DEVICE int wave_index() {
 /// The value of one lane, which all lanes must agree on.
 COHORT_DEVICE int broadcast(int value, int lane) { return __builtin_amdgcn_readlane(value, lane); }
 
-/// The value of a lane of this lane's choice.
+/// As __shfl: each lane names the lane whose value it reads.
 COHORT_DEVICE int shuffle(int value, int lane) {
   return __builtin_amdgcn_ds_bpermute(lane * 4, value);
 }
@@ -49,7 +49,7 @@ COHORT_DEVICE bool any_lane(bool condition) { return ballot(condition) != 0; }
 /// cohort launches no clusters on AMD.
 COHORT_DEVICE constexpr int cluster_blocks() { return 1; }
 
-/// Joins the block and orders its shared-memory accesses. Unlike __syncthreads it leaves loads
+/// A block-wide barrier that orders shared-memory accesses. Unlike __syncthreads it leaves loads
 /// from global memory in flight.
 COHORT_DEVICE void block_barrier() {
   compiler_barrier();
@@ -62,7 +62,7 @@ COHORT_DEVICE void block_barrier() {
   compiler_barrier();
 }
 
-/// No memory access or matrix instruction moves across this point.
+/// The compiler schedules no memory access or matrix instruction across this point.
 template <bool holds_arithmetic = false>
 COHORT_DEVICE void sched_barrier() {
   constexpr int vector_and_scalar_arithmetic = 0x6;

@@ -6,14 +6,14 @@
 
 namespace cohort::detail {
 
-/// One wave's product of 16 rows by atom_columns, atom_chunks chunks deep, of 16-bit values whose
-/// every chunk may lie anywhere in shared memory.
+/// One wave's MMA of 16 rows by atom_columns, atom_chunks 16-byte chunks deep, on 16-bit values.
+/// Each chunk may lie anywhere in shared memory.
 template <Target target, class T>
 struct WaveAtom {
   using Rows = Fragment<target>;
   using Columns = Fragment<target>;
   using Accumulators = AtomAccumulators<target>;
-  /// A lane's sums are `run` neighbouring columns in each of `lane_rows` rows.
+  /// A lane's accumulators are `vector_width` adjacent columns in each of `lane_rows` rows.
   static constexpr int lane_rows = 1;
   static constexpr int vector_width = sizeof(Accumulators) / sizeof(float);
 
@@ -33,7 +33,7 @@ struct WaveAtom {
     return rows;
   }
 
-  /// For rows that are adjacent in runs of 8. `offset(row, depth)` locates an element.
+  /// For rows that are contiguous in groups of 8. `offset(row, depth)` locates an element.
   template <class Offset>
   COHORT_DEVICE static Rows load_rows_transposed(int lane, const Offset& offset) {
     if constexpr (target == Target::gfx942) {

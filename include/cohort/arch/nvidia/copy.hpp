@@ -26,7 +26,7 @@ COHORT_DEVICE void cp_async(int offset, const Vector<std::uint32_t, words>* sour
   }
 }
 
-/// Into registers, for data that has to be rewritten on its way.
+/// A load into registers, for data that is converted on its way to shared memory.
 COHORT_DEVICE Chunk load_chunk(const void* source, bool exists) {
   Chunk chunk{};
   if (!exists) return chunk;
@@ -38,7 +38,7 @@ COHORT_DEVICE Chunk load_chunk(const void* source, bool exists) {
 
 COHORT_DEVICE void cp_async_wait_all() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
-/// The barrier that counts a box's bytes. With `twins`, both blocks of the cluster get the box.
+/// The mbarrier that counts a TMA load's bytes. `multicast` sends them to both blocks of a cluster.
 struct TmaArrival {
   Mbarrier barrier;
   bool multicast = false;
@@ -61,7 +61,7 @@ COHORT_DEVICE void tma_load(int offset, const TensorMap* map, int element, int l
 #undef COHORT_DETAIL_COPY
 }
 
-/// Through a pixel map: a run of pixels from `at` on, each moved by `shift`, innermost axis first.
+/// TMA's im2col mode: consecutive pixels from `at` on, offset by `shift`, innermost axis first.
 COHORT_DEVICE void tma_load_im2col(int offset, const TensorMap* map, const int (&at)[map_axes],
                                    const std::uint16_t (&shift)[3], TmaArrival arrival) {
 #define COHORT_DETAIL_COPY(multicast, mask)                                       \
@@ -81,7 +81,7 @@ COHORT_DEVICE void tma_load_im2col(int offset, const TensorMap* map, const int (
 #undef COHORT_DETAIL_COPY
 }
 
-/// A box of five axes.
+/// TMA's tiled mode, on a tensor of five axes.
 COHORT_DEVICE void tma_load_5d(int offset, const TensorMap* map, const int (&at)[map_axes],
                                Mbarrier barrier) {
   asm volatile(

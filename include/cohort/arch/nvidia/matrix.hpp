@@ -1,7 +1,7 @@
 // wgmma: a warpgroup multiplies 64 rows of A by `n` rows of B, 32 bytes deep, from shared memory.
 //
-// Thread t's sum 4 j + 2 h + e is at row 16 (t / 32) + 8 h + t % 32 / 4, column 8 j + 2 (t % 4) +
-// e.
+// Thread t's accumulator 4 j + 2 h + e is at row 16 (t / 32) + 8 h + t % 32 / 4,
+// column 8 j + 2 (t % 4) + e.
 #pragma once
 
 #include <cstdint>
@@ -38,7 +38,7 @@ COHORT_DEVICE void wgmma_wait() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(pending) : "memory");
 }
 
-/// Keeps the compiler from moving uses of the sums across this point.
+/// Keeps the compiler from moving uses of the accumulators across this point.
 template <int count>
 COHORT_DEVICE void fence_accumulators(float (&acc)[count]) {
   COHORT_UNROLL
@@ -96,7 +96,7 @@ COHORT_DEVICE void fence_accumulators(std::uint32_t (&acc)[count]) {
   }
 // clang-format on
 
-/// Starts d += A x B. The sums must not be touched until the batch has been awaited.
+/// Starts d += A x B. `d` must not be touched before wgmma_commit and wgmma_wait.
 template <class T, int n, bool a_transposed, bool b_transposed>
 COHORT_DEVICE void wgmma(float (&d)[n / 2], std::uint64_t a, std::uint64_t b) {
   static_assert(n % 64 == 0 && n <= 256, "on sm_90 a warpgroup takes 64, 128, 192 or 256 columns");

@@ -22,7 +22,7 @@ class Mbarrier {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address_) : "memory");
   }
 
-  /// At the same barrier in one of the cluster's blocks.
+  /// Arrives at this barrier's counterpart in block `block` of the cluster.
   COHORT_DEVICE void arrive_in(int block) const {
     asm volatile(
         "{\n"
@@ -34,7 +34,7 @@ class Mbarrier {
         : "memory");
   }
 
-  /// The phase also waits for this many bytes from TMA.
+  /// Arrives, and makes the phase also wait for `count` bytes from TMA (expect_tx).
   COHORT_DEVICE void arrive_expecting(int count) const {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address_),
                  "r"(count)

@@ -60,8 +60,8 @@ COHORT_DEVICE void shared_store(int offset, const T& value) {
   *reinterpret_cast<Word<T>*>(shared_base() + offset) = bit_cast<Word<T>>(value);
 }
 
-/// Four 8x8 matrices of 16-bit values, of which a lane holds a pair each as a matrix unit leaves
-/// them. Lane 8 m + r gives the offset of matrix m's row r.
+/// stmatrix: four 8x8 matrices of 16-bit values, of which a lane holds a pair each, in the
+/// accumulators' layout. Lane 8 m + r gives the offset of matrix m's row r.
 COHORT_DEVICE void shared_store_matrices(int offset, const std::uint32_t (&pairs)[4]) {
   asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
                    shared_address(offset)),

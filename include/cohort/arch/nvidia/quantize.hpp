@@ -47,7 +47,8 @@ COHORT_DEVICE std::uint32_t max_of_halves(std::uint32_t a, std::uint32_t b) {
   return __vmaxu2(a, b);
 }
 
-/// L2 is coherent, so the kernel before may still be writing what these fetch.
+/// These may precede grid_dependency_wait: L2 is coherent, so it does no harm if the previous
+/// kernel is still writing what they fetch.
 COHORT_DEVICE void prefetch_piece(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
 }

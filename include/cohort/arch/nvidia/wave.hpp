@@ -21,8 +21,8 @@ COHORT_DEVICE unsigned ballot(bool condition) { return __ballot_sync(all_lanes, 
 COHORT_DEVICE int count_lanes(bool condition) { return __popc(ballot(condition)); }
 COHORT_DEVICE bool any_lane(bool condition) { return ballot(condition) != 0; }
 
-/// True in the same one lane each time. Unlike a test of the lane's index, it tells the compiler
-/// so, which then needs no loop around an instruction for TMA.
+/// True in one lane, the same each time. Unlike a test of the lane's index, this tells the compiler
+/// that only one lane is active, so it puts no loop around a TMA instruction.
 COHORT_DEVICE bool is_elected() {
   int elected = 0;
   asm volatile(
@@ -38,15 +38,14 @@ COHORT_DEVICE bool is_elected() {
 COHORT_DEVICE void block_barrier() { __syncthreads(); }
 COHORT_DEVICE void wave_barrier() { __syncwarp(); }
 
-/// 2 if the kernel was launched in twins: blocks that run together and reach each other's shared
-/// memory. Otherwise 1.
+/// The size of the thread block cluster: 2 if the kernel was launched in clusters, otherwise 1.
 COHORT_DEVICE int cluster_blocks() {
   int count = 0;
   asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(count));
   return count;
 }
 
-/// Also shows the barriers that a block has initialized to its twin.
+/// Also makes the mbarriers that a block has initialized visible to the rest of its cluster.
 COHORT_DEVICE void cluster_barrier() {
   asm volatile(
       "fence.mbarrier_init.release.cluster;\n"
@@ -55,12 +54,12 @@ COHORT_DEVICE void cluster_barrier() {
           : "memory");
 }
 
-/// Lets the next kernel start. What it waits for is this one's end, and so the end of all before
-/// it.
+/// Lets the next kernel start early (PDL). Its grid_dependency_wait still lasts until this kernel,
+/// and so every earlier one, has ended.
 COHORT_DEVICE void launch_dependents() { asm volatile("griddepcontrol.launch_dependents;"); }
 
-/// Kernels are launched early, to hide their start behind the end of the one before. This must
-/// precede any access to global memory; it also lets the next kernel start in the same way.
+/// Programmatic dependent launch (PDL) hides a kernel's start behind the end of the one before.
+/// This wait must precede any access to global memory; it also lets the next kernel start early.
 COHORT_DEVICE void grid_dependency_wait() {
   asm volatile("griddepcontrol.wait;" ::: "memory");
   launch_dependents();
