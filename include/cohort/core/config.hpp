@@ -12,7 +12,7 @@ struct fp4x2;
 
 /// How operands reach shared memory.
 enum class Loader : std::uint8_t {
-  box,      ///< The DMA engine (TMA, TDM) for views that offer a box, otherwise as `vector`.
+  box,      ///< TMA or TDM for the views that allow it, otherwise as `vector`.
   vector,   ///< 16 bytes a lane. Needs aligned operands.
   element,  ///< One element at a time. Takes any size, stride and alignment.
 };
@@ -43,7 +43,7 @@ namespace detail {
 
 inline constexpr int step_bytes = 128;
 
-/// fp4 keeps step with fp8, so its lines are half as long.
+/// A K step of fp4 has as many values as one of fp8, so its lines are half as long.
 template <class T>
 inline constexpr int line_bytes = std::is_same_v<T, fp4x2> ? step_bytes / 2 : step_bytes;
 
@@ -59,8 +59,8 @@ COHORT_HOST_DEVICE constexpr int mma_threads(Config config) {
   return config.waves_m * config.waves_n * mma_group_size(config.target);
 }
 
-/// sm_90's three warpgroups start with 168 registers a thread, too few beside 128 sums. The loading
-/// one must hand some over, and little is left for anything else.
+/// sm_90's three warpgroups start with 168 registers a thread, too few beside 128 accumulators. The
+/// producer must give some to the consumers, and little is left for anything else.
 COHORT_HOST_DEVICE constexpr bool has_few_registers(Config config) {
   return config.target == Target::sm_90 && mma_threads(config) == 256 &&
          config.tile_m * config.tile_n > 128 * 128;

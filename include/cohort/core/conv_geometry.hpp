@@ -1,6 +1,6 @@
-// A convolution without its direction. It relates a large image to a small one:
-// small[o] meets large[o * stride - pad + f * dilation] through the filter's tap f.
-// x is the large image, unless the convolution is transposed.
+// A convolution without its direction, in terms of the forward pass's input and output:
+// output[o] meets input[o * stride - pad + f * dilation] through the filter's tap f.
+// x is the input, unless the convolution is transposed.
 #pragma once
 
 #include <array>
@@ -36,12 +36,12 @@ struct ImageGeometry {
     return {strides.depth, strides.height, strides.width};
   }
 
-  /// Whether the channels of `merge` groups are one evenly spaced run.
+  /// Whether the channels of `merge` adjacent groups are evenly spaced, as if of one group.
   [[nodiscard]] bool is_fused(int merge) const {
     return merge == 1 || channels == 1 || strides.group == channels * strides.channel;
   }
 
-  /// The step between the merged channels within such a run.
+  /// The stride between those evenly spaced channels.
   [[nodiscard]] std::int64_t channel_step() const {
     return channels == 1 ? strides.group : strides.channel;
   }
@@ -56,7 +56,7 @@ struct ImageGeometry {
     return channel_step() == 1 && all % chunk_elements<T> == 0 && is_aligned(data, chunk_bytes);
   }
 
-  /// Whether the merged channels of a few images lie within 2 GiB.
+  /// Whether the merged channels of `images` images span less than 2 GiB, for 32-bit offsets.
   template <class T>
   [[nodiscard]] bool is_near(int merge, int images) const {
     std::int64_t span = ((images - 1) * strides.batch) + ((merge - 1) * strides.group) +

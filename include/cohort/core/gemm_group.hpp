@@ -20,7 +20,7 @@ struct GemmGroup {
   std::int64_t a_stride = 0;
   std::int64_t b_stride = 0;
   std::int64_t e_stride = 0;
-  /// For 8- and 4-bit operands: those of an [m, k] and an [n, k] matrix.
+  /// For 8- and 4-bit operands: the scales of an [m, k] and an [n, k] matrix.
   ScalesOf<In> a_scales{};
   ScalesOf<In> b_scales{};
 };

@@ -54,7 +54,7 @@ class Footprint {
   /// Past the last byte.
   [[nodiscard]] std::uintptr_t end() const { return begin_ + span_; }
   [[nodiscard]] std::int64_t element_bytes() const { return element_bytes_; }
-  /// Those of a size above 1.
+  /// Only the axes of a size above 1.
   [[nodiscard]] std::span<const Axis> axes() const { return {axes_.data(), rank_}; }
 
   /// The same index gives the same element in both, as when a residual is the output.
@@ -111,7 +111,7 @@ class SharedByteSearch {
     terms_[place] = {stride, most};
   }
 
-  /// A term whose steps a finer one fills without gaps only lengthens that one.
+  /// Shortens the search: folds a term into a finer one that spans its stride without gaps.
   void merge() {
     int kept = 0;
     for (int i = 0; i < count_; ++i) {
@@ -130,7 +130,7 @@ class SharedByteSearch {
     count_ = kept;
   }
 
-  /// With the terms from 0 to `last`.
+  /// Whether the terms from 0 to `last` can add up to `sum`.
   bool reaches(std::int64_t sum, int last) {
     if (last < 0) return sum == 0;
     const Term& term = terms_[last];

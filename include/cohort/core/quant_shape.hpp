@@ -29,10 +29,10 @@ struct QuantShape {
 /// expert has blocks of its own, which take its live tiles in turn.
 struct QuantGrid {
   FastDivisor blocks_per_expert;
-  /// A team of 2^subgroup_shift adjacent lanes takes a group. This many groups lie across a row.
+  /// A subgroup of 2^subgroup_shift adjacent lanes takes one quantization group.
   FastDivisor groups_per_row;
   int subgroup_shift;
-  /// Adjacent teams go down a column of groups, and not along a row.
+  /// Adjacent subgroups go down a column of groups, and not along a row.
   bool by_columns;
   int threads;
   /// The blocks that can start while the kernel before is still running.
@@ -43,25 +43,25 @@ struct QuantGrid {
 
 /// The compile-time choices of the kernels that hold a whole group in registers.
 struct GroupConfig {
-  /// A lane's pieces of one group. They interleave with those of the rest of its team.
+  /// A lane's pieces of one group. They interleave with those of the rest of its subgroup.
   int pieces;
   /// On sm_90, limits the registers so that this many of the largest blocks fit.
   int blocks_per_unit = 1;
   bool may_go_by_columns = false;
 };
 
-/// The staged kernel's block, and the boxes in its tile.
+/// QuantizeStaged's block size, and the TDM boxes in its tile.
 inline constexpr int staged_threads = 64;
 inline constexpr int staged_boxes = 2;
 
-/// On sm_90 the same kernels reserve shared memory out of this much, to run fewer blocks at once.
+/// On sm_90, QuantizeGroups' shared-memory carveout. Reserving part of it limits the occupancy.
 inline constexpr int quant_pool_bytes = 32 * 1024;
 
 /// The largest block.
 inline constexpr int quant_threads = 256;
-/// The pieces that a lane of the kernel for rows and blocks has in flight.
+/// The pieces that a lane of QuantizeRegions has in flight.
 inline constexpr int region_batch = 4;
-/// Dequantization goes in runs of this many columns, which never straddle two groups.
+/// Dequantization goes in segments of this many columns, which never straddle two groups.
 inline constexpr int dequantize_cols = 32;
 
 }  // namespace cohort::detail

@@ -28,8 +28,8 @@ struct MappedVolume {
   std::int64_t strides[map_axes - 1];
 };
 
-/// The pixels that a convolution visits along an axis of an image: from `first` in steps, up to
-/// the image's last plus `beyond`.
+/// One axis of the bounding box of TMA's im2col mode: from pixel `first`, with stride `step`, up to
+/// the image's last pixel plus `beyond`.
 struct PixelRange {
   int first;
   int beyond;

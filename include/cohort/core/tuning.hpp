@@ -1,4 +1,4 @@
-// Where a tuning meets the operators. Every program compiles this much, so it holds no table.
+// The interface between tunings and operators. Every program compiles it, so it holds no table.
 #pragma once
 
 #include <array>
@@ -61,7 +61,7 @@ struct TunedChoice {
   Loader halo_loader = Loader::vector;
 };
 
-/// A call's answer to whether this build has a kernel, and whether that kernel takes the call.
+/// An operator's callback: whether this build has the chosen kernel, and it takes the call.
 class ChoiceTest {
  public:
   template <class Fits>
@@ -85,7 +85,7 @@ struct TunedDevice {
   friend bool operator==(const TunedDevice&, const TunedDevice&) = default;
 };
 
-/// A loaded file, or the tuner's trial.
+/// A loaded tuning file, or the candidate that the tuner is timing.
 class Tuning {
  public:
   explicit Tuning(const TunedDevice& device) : device_(device) {}

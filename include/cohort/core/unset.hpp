@@ -9,7 +9,7 @@
 
 namespace cohort::detail {
 
-/// Were it 0, a call that forgot a size would succeed and write zeros, or nothing.
+/// Not 0, since a call that forgot a size would then succeed and write zeros, or nothing.
 inline constexpr std::int64_t unset = std::numeric_limits<std::int64_t>::min();
 
 /// Arguments without an output have no result to lose, so their unset sizes are 0.
