@@ -2,9 +2,9 @@
 //
 // A Kernel is a type with `Params`, `threads`, `shared_bytes` and a static `run(const Params&)`.
 // It may name the one `target` that it is for, and the `blocks_per_unit` that it must fit.
-// One that declares `has_own_dependency_wait` makes that call itself, after work that needs no
-// data. On sm_90, `shared_pool_bytes` says how much of a unit's L1 is to serve as shared memory.
-// None of these may depend on the pass being compiled.
+// One that declares `has_own_dependency_wait` calls grid_dependency_wait itself, after work that
+// needs no data. On sm_90, `shared_pool_bytes` says how much of an SM's L1 is to serve as shared
+// memory. None of these may depend on the pass being compiled.
 #pragma once
 
 #include <atomic>
@@ -31,8 +31,8 @@ template <class Kernel>
   requires requires { Kernel::blocks_per_unit; }
 inline constexpr int resident_blocks<Kernel> = Kernel::blocks_per_unit;
 
-/// The host cannot see what the other passes made of a kernel, but it can ask for the launch bound.
-/// This one marks a kernel that was left out.
+/// The launch bound that marks a kernel as left out of a device pass. The host cannot see what
+/// those passes compiled, but it can query the bound.
 inline constexpr int bound_of_stand_in = 1;
 
 template <class Kernel>
@@ -73,7 +73,8 @@ inline Status check_compiled(const void* kernel, std::atomic<std::uint64_t>& che
 }
 
 /// Launches a one-dimensional grid. `shared_bytes` is for kernels whose need is known only now, and
-/// `threads` for those that can run with fewer than they declare. Only sm_90 has `twins`.
+/// `threads` for those that can run with fewer than they declare. `in_clusters` asks for clusters
+/// of two blocks, on sm_90 only.
 template <class Kernel>
 Status launch(const typename Kernel::Params& params, int blocks, Stream stream,
               int shared_bytes = Kernel::shared_bytes, int threads = Kernel::threads,
@@ -111,7 +112,7 @@ Status launch(const typename Kernel::Params& params, int blocks, Stream stream,
                                    stream, attributes, in_clusters ? 2U : 1U};
   return from_runtime(cudaLaunchKernelEx(&options, entry<Kernel>, params), "the launch");
 #else
-  // Unlike a launch by chevrons, this has its own status and leaves the caller's last error alone.
+  // Unlike a <<<>>> launch, this has its own status and leaves the caller's last error alone.
   void* arguments[] = {const_cast<typename Kernel::Params*>(&params)};
   return from_runtime(hipLaunchKernel(kernel_handle(entry<Kernel>), grid, block, arguments,
                                       static_cast<std::size_t>(shared_bytes), stream),

@@ -75,8 +75,8 @@ inline Status encode_volume_map(TensorMap& map, int element_bytes, const MappedV
                       CU_TENSOR_MAP_L2_PROMOTION_L2_128B);
 }
 
-/// A map of channels, width, height, depth and images. Its box is `pixels` swizzled lines of one K
-/// step, which may run on over rows and images. The ranges start with the width's.
+/// An im2col map of channels, width, height, depth and images. Its box is `pixels` swizzled lines
+/// of one K step, which may cross rows and images. The ranges start with the width's.
 inline Status encode_pixel_map(TensorMap& map, int element_bytes, const MappedVolume& image,
                                const PixelRange (&ranges)[3], int pixels) {
   const DriverVolume volume(image, element_bytes);
