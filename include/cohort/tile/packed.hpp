@@ -1,4 +1,4 @@
-// A lane's run of adjacent values, held as the words that memory has them in. Compilers give each
+// A lane's adjacent values, held as the 32-bit words that memory has them in. Compilers give each
 // element of a 16-bit array a register of its own once a branch touches it; words stay packed.
 #pragma once
 

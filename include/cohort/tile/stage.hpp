@@ -51,7 +51,7 @@ template <Config config, class Problem>
 struct RegisterStage
     : Stage<config, Problem, ThreadLoader<config, typename Problem::A, config.tile_m>,
             ThreadLoader<config, typename Problem::B, config.tile_n>> {
-  // The host lets lines of any length through to a DMA engine.
+  // With Loader::box the host accepts lines of any length, which only TMA and TDM can load.
   static_assert(config.loader != Loader::box, "RegisterStage needs Loader::vector or element");
 
   static constexpr int threads = mma_threads(config);

@@ -10,7 +10,7 @@ namespace cohort::detail {
 template <class View>
 using RowOf = decltype(std::declval<const View&>().row(0));
 
-/// Dropping the upper half here lets the compiler drop it from all the arithmetic before.
+/// Truncating to 32 bits here lets the compiler do all the offset's arithmetic in 32 bits.
 template <class T>
 COHORT_DEVICE int byte_offset(Location at) {
   return static_cast<int>(static_cast<unsigned>(at.offset) * sizeof(T));

@@ -18,8 +18,8 @@ COHORT_DEVICE Chunk expand_to_chunk(std::uint32_t low, std::uint32_t high) {
           expand_fp4<false>(high >> 16U)};
 }
 
-/// As ElementLoader, for tiles of which a thread's share would not fit its registers. It loads and
-/// writes one chunk after the other, when the step is due.
+/// As ElementLoader, for tiles of which a thread's share would not fit its registers. It prefetches
+/// nothing: `commit` loads and writes one chunk after the other.
 template <Target target, class View, int rows, int threads>
 class LateElementLoader {
   using T = typename View::Element;

@@ -1,4 +1,4 @@
-// A box of a channels-last image in shared memory, and how it gets there and back.
+// A patch is a box of a channels-last image in shared memory. This file loads and stores them.
 #pragma once
 
 #include <cstddef>
@@ -30,13 +30,13 @@ COHORT_HOST_DEVICE PatchIndex split_index(int index, const FastDivisor (&inner)[
   return split;
 }
 
-/// The `run_rows` of a patch that is stored, whose height must be a multiple of it.
+/// The `segment_rows` of a patch that is stored, whose height must be a multiple of it.
 inline constexpr int patch_batch = 7;
 
 /// Strides and pitches are in bytes. A patch, and the step to the next, span less than 2 GiB. The
 /// first tile's coordinates fit a signed byte.
 struct Patch {
-  std::uintptr_t corner;  ///< The address of the first tile's, which may lie before the image.
+  std::uintptr_t corner;  ///< Address of the first tile's corner, which may lie before the image.
   int strides[patch_axes];
   int tile_strides[patch_axes];
   int sizes[patch_axes];
@@ -45,8 +45,8 @@ struct Patch {
   int steps[patch_axes];
   int firsts[patch_axes];
   int pitches[patch_axes];  ///< In shared memory.
-  /// A thread copies a run: one piece of the pixels in a part of a column. Runs are numbered by
-  /// image, depth, part, width and piece.
+  /// A thread copies a segment: the same 8- or 16-byte piece of up to `segment_rows` pixels down a
+  /// column. Segments are numbered by image, depth, part of the column, width and piece.
   FastDivisor segment_axes[patch_axes - 1];
   FastDivisor pieces;
   int segments;  ///< 0 if TMA moves the patch.
@@ -72,28 +72,29 @@ struct Patch {
   }
 };
 
-/// A map's axes are a pixel's 8-byte words, width, height, depth, and the distance from the
-/// tensor's start in chunks, which stands for both the image and the slab. The chunk that pads a
-/// pixel in shared memory lies past the end of the first axis, so it is neither read nor written.
+/// A patch's tensor maps. Their axes are a pixel's 8-byte words, width, height, depth, and the
+/// distance from the tensor's start in chunks, which selects both the image and the channel block.
+/// The chunk that pads a pixel in shared memory lies past the end of the first axis, so it is
+/// neither read nor written.
 struct PatchMaps {
   static constexpr int word_bytes = 8;
 
-  TensorMap inner;  ///< Its first axis is a slab.
-  TensorMap last;   ///< For slabs that reach the end of the pixel, which is its first axis.
+  TensorMap inner;  ///< Its first axis is one channel block.
+  TensorMap last;   ///< For channel blocks that reach the pixel's end. Its first axis is a pixel.
   int channel_block_bytes;
   int images;
   int box_bytes;
 };
 
-/// The top of a thread's first run, on its way through registers. AMD has no copy into shared
-/// memory that suits a patch, so this is what loads while the patch before is in use.
+/// The top rows of a thread's first segment, prefetched into registers while the previous patch is
+/// in use. AMD has no direct copy into shared memory that suits a patch.
 template <int most_rows>
 struct EarlyRows {
   Chunk rows[max(most_rows, 1)]{};
 };
 
-/// Moves a block's patches. Finding where a run lies costs more than copying it, so each thread
-/// notes that once, in shared memory.
+/// Moves a block's patches with its threads. Locating a segment costs more than copying it, so each
+/// thread does that once, and keeps the result in a table in shared memory.
 class PatchMover {
  public:
   static constexpr int segment_bytes = chunk_bytes;
@@ -148,7 +149,7 @@ class PatchMover {
   struct Segment {
     unsigned global;
     int shared;
-    /// In the first tile. A piece past the image's channels lies in an image that does not exist.
+    /// Coordinates in the first tile. A piece past the last channel gets an out-of-range image.
     int image;
     std::int8_t top;
     std::int8_t depth;
@@ -220,7 +221,7 @@ class PatchMover {
     }
   }
 
-  /// Leaves in `column` what lies below those rows.
+  /// Stores the prefetched rows, and advances `column` past them.
   template <int most_rows>
   COHORT_DEVICE static void place_early(const Patch& patch, const EarlyRows<most_rows>& early,
                                         Column& column) {

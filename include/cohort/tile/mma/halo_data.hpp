@@ -100,7 +100,8 @@ class HaloDataMma {
     }
   }
 
-  /// Not finite if a source value under these sums is not: it reaches all channels of the atom.
+  /// Not finite if a source value behind these accumulators is not. Such a value reaches all
+  /// channels of the atom, so one channel is enough to test.
   COHORT_DEVICE static float probe(const Accumulators& acc, float so_far) {
     constexpr int count = Atom::lane_rows * row_tile_height;
     const auto get = [&](int n) {

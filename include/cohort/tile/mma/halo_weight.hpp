@@ -52,8 +52,8 @@ class HaloWeightMma {
     }
   }
 
-  /// Where a tile overhangs the output, its zeros meet real pixels of the input, and would take an
-  /// Inf or NaN to taps that never read it. Here those positions read their own zeros instead.
+  /// Where a tile overhangs the output, its zero padding meets real input pixels, and 0 x Inf would
+  /// put NaN into taps that never read them. Here such positions read zeros for the input too.
   COHORT_DEVICE void accumulate_masked(const HaloConv& conv, int input, int output, int tile) {
     const int lane = opaque(lane_index());
     COHORT_NO_UNROLL
@@ -90,7 +90,7 @@ class HaloWeightMma {
     }
   }
 
-  /// An Inf or NaN in the input reaches all columns of an atom, so one column tells.
+  /// An Inf or NaN in the input reaches all columns of an atom, so one column is enough to test.
   COHORT_DEVICE bool has_nonfinite() const {
     float total = 0;
     COHORT_UNROLL

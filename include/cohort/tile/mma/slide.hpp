@@ -7,7 +7,7 @@
 
 namespace cohort::detail {
 
-/// Calls `action` with a count from 1 to `most` as a type, so that each has straight code.
+/// Calls `action` with a count from 1 to `most` as a type, so that each count is fully unrolled.
 template <int most, class Action>
 COHORT_DEVICE void with_count(int count, const Action& action) {
   if constexpr (most > 1) {
@@ -16,8 +16,8 @@ COHORT_DEVICE void with_count(int count, const Action& action) {
   action(std::integral_constant<int, most>{});
 }
 
-/// Walks down a step's strips, and calls visit(tap, row, loaded) for each of its taps and rows, in
-/// an order in which neighbouring products are independent.
+/// Loads each source row of a row tile once, and calls visit(tap, row, loaded) for each tap and
+/// result row that uses it. In this order, consecutive MMAs are independent.
 template <int taps, class Load, class Visit>
 COHORT_DEVICE void slide(const Load& load, const Visit& visit) {
   COHORT_UNROLL

@@ -1,8 +1,8 @@
 // Along an axis, a result is computed in phases. Each is a plain convolution of the source:
 //   result[first + q * result_step] sums, over its taps t,
 //   source[source_first + q * source_step + t * tap_step] x filter[filter_first + t * filter_step].
-// A small result has one phase. A large one has a phase for each remainder of the stride, so that
-// no inserted zero is ever multiplied.
+// The forward output has one phase. The forward input, as backward-data's result, has one for each
+// remainder of the stride, so that no inserted zero is ever multiplied.
 #pragma once
 
 #include <numeric>
@@ -13,7 +13,7 @@
 namespace cohort::detail {
 
 struct Phase {
-  FastDivisor count;  ///< Of q.
+  FastDivisor count;  ///< The number of values of q.
   FastDivisor taps;
   bool has_taps;
   int first;

@@ -1,10 +1,11 @@
-// What the halo kernels are told. They serve narrow groups, for which implicit GEMM would fetch
+// The parameters of the halo kernels. They serve narrow groups, for which implicit GEMM would fetch
 // each input once for every tap.
 //
-// A block stages a patch of the source with its halo, for a slab of channels. Each wave takes one
-// atom's worth of result channels, and multiplies by the window of source chunks that their groups
-// cover. The rows of an atom are octets: 8 pixels side by side. Each stands for a strip of
-// row_tile_height pixels downwards, so that one load serves all the taps of a filter column.
+// A block stages a patch of the source with its halo, for one channel block. Each wave takes one
+// MMA atom's worth of result channels, and multiplies by the window of 16-byte source chunks that
+// their groups cover. An atom's rows come in pixel groups: 8 pixels side by side. Each pixel is the
+// top of a row tile, row_tile_height pixels high, so that one load serves all the taps of a filter
+// column.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +22,7 @@ inline constexpr int pixel_group_width = 8;
 inline constexpr int most_halo_steps = 48;
 inline constexpr int most_halo_phases = 8;
 inline constexpr int most_pixel_groups = 16;
-/// For the barriers and the queue of sm_90's ring.
+/// For the mbarriers and the tile queue of sm_90's PatchPipeline.
 inline constexpr int halo_ring_state_bytes = 64;
 
 COHORT_HOST_DEVICE constexpr int atom_columns(Target target) {
@@ -37,7 +38,7 @@ struct HaloSlots {
   int taps;
 };
 
-/// The most threads of a block that leave each enough registers. On sm_90 they fill a unit.
+/// The most threads of a block that leave each enough registers. On sm_90 they fill an SM.
 COHORT_HOST_DEVICE constexpr int halo_threads(Target target, HaloSlots slots,
                                               bool holds_gradients) {
   if (target != Target::sm_90) return 256;
@@ -46,7 +47,7 @@ COHORT_HOST_DEVICE constexpr int halo_threads(Target target, HaloSlots slots,
   return atoms <= 18 ? 512 : 384;
 }
 
-/// An atom's depth of (tap, chunk) pairs, each with the taps that follow it down the strip.
+/// One atom's K: a few (tap, chunk) pairs, each with the taps below it in the filter's column.
 struct HaloStep {
   /// Four 16-bit fields each. Places count chunks in the source patch, from the wave's window.
   std::uint64_t places;
@@ -64,26 +65,26 @@ struct HaloStep {
 };
 
 struct HaloPhase {
-  int first[patch_axes];  ///< Of the result.
-  int offset;             ///< Of that in the result's patch.
+  int first[patch_axes];  ///< The phase's first pixel in the result.
+  int offset;             ///< That pixel's offset in the result's patch.
 };
 
-/// Steps that follow each other with the same taps, in one phase and one filling of the slots.
-/// AMD needs the alignment for a scalar load.
+/// Consecutive steps of one phase that have equally many taps and sit in the register slots
+/// together. AMD needs the alignment for a scalar load.
 struct alignas(has_scalar_registers ? 4 : 1) StepSequence {
-  std::uint8_t slots;  ///< A bit for each.
+  std::uint8_t slots;  ///< A bit for each slot in use.
   std::uint8_t taps;
-  std::uint8_t first_step;  ///< That of slot 0.
+  std::uint8_t first_step;  ///< The step in slot 0.
   std::int8_t ended_phase;  ///< -1 if the phase goes on.
 };
 
-/// Where in a patch the strips lie, in bytes.
+/// Where in a patch the row tiles lie, in bytes.
 struct RowTilePlaces {
   int pixel_groups[most_pixel_groups];
   int pixel_pitch;
   int row_pitch;
 
-  /// The top of the strip of an atom's row.
+  /// The offset of the top of the row tile that an atom's row stands for.
   COHORT_DEVICE int top(int first_pixel_group, int row) const {
     if constexpr (!has_scalar_registers) {
       return pixel_groups[first_pixel_group + (row >> 3)] + ((row & 7) * pixel_pitch);
@@ -101,7 +102,7 @@ struct RowTilePlaces {
 
 struct HaloConv {
   Patch source;
-  Patch result;  ///< For backward-weight, the small image, which is read.
+  Patch result;  ///< For backward-weight, the forward output's gradient, which is read.
   FastDivisor tiles[patch_axes - 1];
   /// Of a tile: planes, row tiles, and pixel groups side by side.
   FastDivisor pixel_groups[patch_axes - 1];
@@ -130,7 +131,7 @@ struct HaloConv {
 
   COHORT_DEVICE int phase_count() const { return sequences[sequence_count - 1].ended_phase + 1; }
 
-  /// In the tile, the position at the top of the strip of an atom's row.
+  /// In the tile, the position at the top of the row tile that an atom's row stands for.
   COHORT_HOST_DEVICE PatchIndex position(int first_pixel_group, int row) const {
     PatchIndex index = split_index(first_pixel_group + (row / pixel_group_width), pixel_groups);
     index.at[2] *= row_tile_height;
@@ -142,15 +143,15 @@ struct HaloConv {
 struct HaloMaps {
   TmaOnly<PatchMaps> source;
   TmaOnly<PatchMaps> result;
-  int* tickets;  ///< On sm_90, the tiles of each slab that have been claimed.
+  int* tickets;  ///< On sm_90, an atomic counter of claimed tiles for each channel block.
 };
 
-/// A block's slab of channels, and a wave's part of it.
+/// A thread block's range of channels, and a wave's part of it.
 template <Target target>
 struct ChannelBlock {
   int threads;
   int first_channel;  ///< The wave's, of the result.
-  int source_byte;    ///< Where the slab starts in a pixel.
+  int source_byte;    ///< Where the channel block starts in a pixel.
   int result_byte;
   int source_offset;  ///< Where the wave's part starts in the patch.
   int result_offset;

@@ -8,7 +8,7 @@
 
 namespace cohort::detail {
 
-/// An image whose groups are merged into sets.
+/// An image whose groups are merged: a set is `merge` adjacent groups that share one GEMM.
 struct MergedImage {
   std::int64_t batch_stride;
   std::int64_t set_stride;
@@ -39,7 +39,7 @@ struct MergedImage {
   COHORT_DEVICE bool has_adjacent_pixels() const { return strides[2] < channel_stride; }
 };
 
-/// A number that counts the innermost of three axes fastest. `rest` is what lies beyond them.
+/// A flat index split into depth, height and width. `rest` is the quotient that remains.
 struct SpatialIndex {
   int at[spatial_axes];
   int rest;
@@ -109,7 +109,7 @@ struct Im2col {
   }
 };
 
-// In both views, a row past the end repeats the first. Its sums are never stored.
+// In both views, a row past the end repeats the first. Its results are never stored.
 
 /// Rows are pixels, and K runs over taps and channels.
 template <class T, bool is_fused, Major major_index>

@@ -55,7 +55,7 @@ struct MatrixView {
 
 namespace detail {
 
-/// A matrix that a DMA engine can copy. Only sm_90 needs the map, in which the tile starts at
+/// A matrix that TMA or TDM can copy. Only sm_90 needs the map, in which the tile starts at
 /// `map_row` of `map_matrix`. Its rows past `rows` may hold anything.
 template <class T, Major major>
 struct DmaView : MatrixView<T, major> {

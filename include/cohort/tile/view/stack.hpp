@@ -8,7 +8,7 @@
 namespace cohort {
 
 /// A whole operand as the host sees it: equal matrices of `rows` (A's M or B's N) by `depth`.
-/// Knowing it, run_tiles can check its alignment and have a DMA engine load it.
+/// Knowing it, run_tiles can check its alignment and have TMA or TDM load it.
 template <class T, Major major_index = Major::k>
 struct MatrixStack {
   static_assert(major_index != Major::any, "a MatrixStack is contiguous along Major::k or mn");

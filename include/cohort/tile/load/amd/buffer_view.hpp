@@ -13,7 +13,7 @@ namespace cohort::detail {
 template <class View>
 using MatrixOf = MatrixView<typename View::Element, View::major>;
 
-/// An element's offset is its row's plus its depth's, and the latter is not negative.
+/// Views in which an element's offset is its row's plus its depth's, the latter never negative.
 template <class View>
 concept AddsOffsets =
     std::derived_from<View, MatrixOf<View>> && (ViewTraits<View>::is_preshuffled || requires {
@@ -21,7 +21,7 @@ concept AddsOffsets =
       requires& View::depth == &MatrixOf<View>::depth;
     });
 
-/// Its origin then moves from step to step by scalar instructions alone.
+/// Makes the view wave-uniform, so that scalar instructions alone advance its origin along K.
 template <AddsOffsets View>
 COHORT_DEVICE View in_scalar_registers(View view) {
   view.data = uniform(view.data);
@@ -29,7 +29,7 @@ COHORT_DEVICE View in_scalar_registers(View view) {
   return view;
 }
 
-/// A missing row lies beyond the buffer, which spares two scalar registers for its lanes' mask.
+/// Gives a missing row an out-of-range offset, which spares a lane mask's two scalar registers.
 template <class View>
 struct FarRows : View {
   COHORT_DEVICE Location row(int i) const {

@@ -49,7 +49,7 @@ class TransposingLoader {
   static_assert(depths >= 2 && (depths & (depths - 1)) == 0,
                 "on gfx942, the tile's side of an operand that is contiguous along M or N must be "
                 "a power of two, and at least a quarter of the threads");
-  /// Lanes follow K first, so that their writes fill one line and meet no bank twice.
+  /// Lanes follow K first, so that their writes fill one line without bank conflicts.
   static constexpr int line_threads = step_elements<T> / depths;
 
  public:
@@ -75,7 +75,7 @@ class TransposingLoader {
   }
 
   COHORT_DEVICE void commit(int offset) const {
-    // One register serves all eight rows, since their swizzle is their number.
+    // One address register serves all eight rows, since row i's swizzle is i.
     const int first = static_cast<int>(from_here(Tile::offset(first_row_, first_depth_)));
     COHORT_UNROLL
     for (int word = 0; word < vector_width / 2; ++word) {
@@ -141,16 +141,15 @@ class DirectLoader {
   }
 
  private:
-  /// Every step has some depth, so which of a wave's loads have data then depends on the rows
-  /// alone.
+  /// No K step is empty, so in a K-major view the rows alone decide which loads have data.
   static constexpr bool loads_whole_rows = AddsOffsets<View> && View::major == Major::k;
 
   ChunkCursors<BufferView<View>, Tile, threads> cursors_;
   int wave_offset_;
-  int passes_with_data_ = 0;  ///< A bit for each.
+  int passes_with_data_ = 0;  ///< A bit for each pass.
 };
 
-/// gfx1250's TDM. The first half of the waves loads side 0 and the other half side 1,
+/// gfx1250's TDM. The first half of the waves loads A (side 0) and the other half B (side 1),
 /// because a wave may have only three copies in flight.
 template <Target target, class View, int rows, int threads, int side>
 class TdmLoader {
@@ -165,12 +164,12 @@ class TdmLoader {
  public:
   using Tile = SharedTile<target, T, View::major, rows>;
   static constexpr Arrival arrival = Arrival::copies;
-  /// Both sides together make one copy a wave.
+  /// A wave makes one copy a step for A and B together, so only B's loader counts it.
   static constexpr int copies = side;
 
   COHORT_DEVICE explicit TdmLoader(int /*thread*/) : wave_(wave_index() - (side * waves)) {}
 
-  /// Keeps only the wave's share.
+  /// Keeps only the part of the view that this wave copies.
   COHORT_DEVICE void begin(const View& view) {
     const int line = opaque(wave_) * wave_lines;
     const int depth = is_k_major ? 0 : line % step_elements<T>;
@@ -247,7 +246,7 @@ class FragmentLoader {
     for (int j = 0; j < atoms; ++j) current_[j] = next_[j];
   }
 
-  /// For an item's first step, and for the reason given at WaveScales::await.
+  /// Waits for a work item's first step before the main loop; WaveScales::await says why.
   COHORT_DEVICE void await_first() {
     std::uint32_t& last = next_[atoms - 1][pieces - 1][0];
     last = from_here(last);
@@ -262,7 +261,7 @@ class FragmentLoader {
   Vector<Chunk, pieces> current_[atoms]{};
 };
 
-/// Of aligned views, through the registers of all `threads`.
+/// The loader of aligned views that goes through the registers of all `threads`.
 template <Target target, class View, int rows, int threads>
 using VectorLoader = std::conditional_t<target == Target::gfx942 && View::major == Major::mn,
                                         TransposingLoader<target, View, rows, threads>,
@@ -275,7 +274,7 @@ constexpr auto choose_loader() {
   constexpr Target target = config.target;
   constexpr int rows = side == 0 ? config.tile_m : config.tile_n;
   constexpr int threads = mma_threads(config);
-  // Wider shares would not fit the registers, and gfx942 reads MX blocks in another order.
+  // More columns a wave would not fit its registers, and gfx942 reads MX blocks in another order.
   constexpr bool fits_registers =
       config.tile_n / config.waves_n <= 64 &&
       (target != Target::gfx942 || TraitsOf<Problem>::scaling != Scaling::mx);

@@ -48,8 +48,9 @@ class WaveScales {
     }
   }
 
-  /// Clang gives the main loop the longest wait that any way into it needs. An item's first scales
-  /// come after its operands, so waiting for them there would drain the loads in every step.
+  /// Waits before the main loop, since clang gives the loop the longest wait that any entry to it
+  /// needs. A work item's first scales are issued after its operands, so a wait for them inside the
+  /// loop would drain the loads in every step.
   COHORT_DEVICE void await() {
     COHORT_UNROLL
     for (auto& atom : fetched_) atom[pieces - 1] = from_here(atom[pieces - 1]);
@@ -74,14 +75,14 @@ class WaveScales {
   /// For a scaled matrix instruction.
   COHORT_DEVICE std::uint32_t word(int atom) const { return words_[atom]; }
 
-  /// The factor of the lane's row of sums, if these are A's scales.
+  /// The scale of the lane's row of accumulators, if these are A's scales.
   COHORT_DEVICE float of_row(int atom, int block = 0) const {
     const auto own = bit_cast<float>(words_[atom]);
     if constexpr (is_mx) return shuffle(own, (block * atom_side) + (lane_index() % atom_side));
     return own;
   }
 
-  /// The factors of the lane's columns of sums, if these are B's.
+  /// The scales of the lane's columns of accumulators, if these are B's.
   COHORT_DEVICE AtomAccumulators<target> of_columns(int atom, int block = 0) const {
     constexpr int vector_width = sizeof(AtomAccumulators<target>) / sizeof(float);
     const int first = (block * atom_side) + (lane_index() / atom_side * vector_width);

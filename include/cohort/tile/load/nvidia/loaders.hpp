@@ -83,7 +83,7 @@ class TmaLoader {
 
   COHORT_DEVICE explicit TmaLoader(int thread) : is_first_(thread == 0) {}
 
-  /// For a caller that is alone.
+  /// For a caller that is the only active thread, whatever its index.
   COHORT_DEVICE static TmaLoader of(const View& view) {
     TmaLoader loader(0);
     loader.begin(view);
@@ -121,7 +121,7 @@ class TmaLoader {
   int distance_ = 0;
 };
 
-/// Of aligned views, through the registers of all `threads`.
+/// The loader of aligned views that goes through the registers of all `threads`.
 template <Target target, class View, int rows, int threads>
 using VectorLoader = RegisterLoader<View, rows, threads>;
 

@@ -12,7 +12,7 @@ COHORT_DEVICE std::uint32_t scale_word(const ScaleSteps<float>& steps, int row, 
   return bit_cast<std::uint32_t>(scale);
 }
 
-/// Blocks past the end of K get 1: their values are zeros, which a stray NaN would spoil.
+/// MX blocks past the end of K get a scale of 1: their values are zeros, which a NaN would spoil.
 COHORT_DEVICE std::uint32_t scale_word(const ScaleSteps<e8m0>& steps, int row, int step) {
   constexpr std::uint32_t one = 127;
   if (row < 0) return one * 0x01010101U;

@@ -12,7 +12,7 @@ namespace cohort::detail {
 inline constexpr int panel_channels = step_bytes / 2;
 inline constexpr int panel_bytes = panel_channels * step_bytes;
 
-/// A phase's tap, and a channel of the set.
+/// An index along (tap, channel), split into a tap of the phase and a channel of the merged groups.
 struct TapChannel {
   int taps[spatial_axes];
   int channel;
@@ -31,7 +31,7 @@ struct TapChannel {
   }
 };
 
-/// TMA shifts only forwards, so a position stands where its foremost tap does.
+/// TMA's im2col offsets are unsigned, so a pixel's base coordinate is that of its lowest tap.
 COHORT_HOST_DEVICE int foremost_tap(const AxisPhases& axis, const Phase& phase) {
   return min((phase.taps.divisor() - 1) * axis.tap_step, 0);
 }

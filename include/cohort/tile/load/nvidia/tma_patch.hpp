@@ -1,4 +1,4 @@
-// Moves patches with TMA, which takes an image's part of one in a single instruction.
+// Moves the halo kernels' patches with TMA, in one instruction for each image of a patch.
 #pragma once
 
 #include "cohort/arch/nvidia/copy.hpp"
@@ -6,7 +6,7 @@
 
 namespace cohort::detail {
 
-/// Falls back on the block's threads for a patch that has runs. Otherwise the first thread drives.
+/// Thread 0 issues the TMA copies. A patch that has segments falls back on the block's threads.
 class TmaPatchMover {
  public:
   COHORT_DEVICE TmaPatchMover(const Patch& patch, const PatchMaps& maps, int first_byte,
@@ -20,7 +20,7 @@ class TmaPatchMover {
 
   COHORT_DEVICE bool uses_tma() const { return patch_.segments == 0; }
 
-  /// What a load adds to its barrier's count.
+  /// The arrivals that one load makes on its mbarrier.
   COHORT_DEVICE int arrivals(int threads) const { return uses_tma() ? 1 : threads; }
 
   template <class Tile>
@@ -36,7 +36,7 @@ class TmaPatchMover {
     }
   }
 
-  /// Between the threads' writes to a patch and the barrier before its store.
+  /// Call it between the threads' writes to a patch and the barrier before its store.
   COHORT_DEVICE void publish() const {
     if (uses_tma()) fence_async_proxy();
   }
@@ -64,7 +64,7 @@ class TmaPatchMover {
   }
   COHORT_DEVICE const TensorMap* map() const { return is_last() ? &maps_.last : &maps_.inner; }
 
-  /// An image that does not exist lies before the tensor.
+  /// An image past the end of the batch gets coordinate -1, which is out of bounds.
   template <class Copy>
   COHORT_DEVICE void for_each_box(int offset, const PatchIndex& tile, const Copy& copy) const {
     const int word = is_last() ? first_byte_ / PatchMaps::word_bytes : 0;

@@ -6,8 +6,8 @@
 
 namespace cohort::detail {
 
-/// A wave's share of a tile's sums. A lane holds `runs` runs of `run` columns in each of `rows`
-/// rows.
+/// A wave's share of a tile's accumulators. A lane holds `vector_count` vectors of `vector_width`
+/// adjacent columns in each of `rows` rows.
 template <Config config>
 class WaveAccumulators {
   static constexpr int wave_m = config.tile_m / config.waves_m;

@@ -22,13 +22,13 @@ class PlainMma : public WaveAccumulators<config> {
 
   COHORT_DEVICE void prepare_step() {}
 
-  /// For each slab, holds the side with fewer atoms in registers while the other passes.
+  /// For each k-block, holds the operand with fewer atoms in registers and streams the other.
   COHORT_DEVICE void step(Loaded<LoaderA> a, Loaded<LoaderB> b) {
     constexpr bool holds_a = Base::rows < Base::vector_count;
     constexpr int held_atoms = holds_a ? Base::rows : Base::vector_count;
     constexpr int passing_atoms = holds_a ? Base::vector_count : Base::rows;
     constexpr int k_blocks = step_bytes / atom_bytes;
-    // An LDS read takes about as long as eight matrix instructions; gfx942's atom is two.
+    // Assumes that an LDS read lasts about eight matrix instructions; gfx942's atom is two.
     constexpr int lead = ceil_div(config.target == Target::gfx942 ? 4 : 8, held_atoms);
     const auto load_side = [&](bool is_a, int atom, int k_block) {
       return is_a ? load(a, this->first_row, atom, k_block)
@@ -70,7 +70,7 @@ class PlainMma : public WaveAccumulators<config> {
   COHORT_DEVICE Part load(Loaded<Side> side, int first, int atom, int k_block) const {
     using Tile = typename Side::Tile;
     if constexpr (Tile::major == Major::mn) {
-      // What the swizzle ignores goes into the instruction's offset: panel, slab and half.
+      // What the swizzle ignores goes into the instruction's offset: panel, k-block and half.
       constexpr int panel_atoms = Tile::line_elements / atom_side;
       constexpr int ignored = config.target == Target::gfx950 ? 4 : 16;
       const int lines = (atom / panel_atoms * Tile::line_elements) + (k_block * atom_depth);

@@ -32,7 +32,7 @@ class ScaledMma : public WaveAccumulators<config> {
         last_step_ = work.step(work.steps() - 1);
         begin_scales(work, step_);
       }
-      // TDM has a counter of its own.
+      // TDM has its own counter, so there a wait for scales does not drain the operands' loads.
       if constexpr (target != Target::gfx1250 || LoaderA::arrival == Arrival::registers) {
         a_scales_.await();
         b_scales_.await();
@@ -134,7 +134,7 @@ class ScaledMma : public WaveAccumulators<config> {
     }
   }
 
-  /// What FNUZ codes of a format have to be multiplied by.
+  /// Undoes halve_as_fnuz, which halves the values of an OCP format.
   template <class T>
   static constexpr float fnuz_factor =
       is_fp8(CodeFormatOf<T>::value) && !is_fnuz(CodeFormatOf<T>::value) ? 2 : 1;
@@ -155,7 +155,7 @@ class ScaledMma : public WaveAccumulators<config> {
     }
   }
 
-  /// gfx942 has no scaled instruction, but one that is exactly a block deep.
+  /// gfx942 has no scaled MFMA, but its fp8 MFMA is exactly one MX block deep.
   COHORT_DEVICE void step_by_blocks(int a_offset, int b_offset) {
     COHORT_NO_UNROLL
     for (int block = 0; block < 4; ++block) {

@@ -6,8 +6,9 @@
 
 namespace cohort::detail {
 
-/// A warpgroup's share of a tile's sums. A lane holds `runs` runs of `run` columns in each of
-/// `rows` rows. Rows 2 i and 2 i + 1 of a warp's lanes make up a band of 16 rows.
+/// A warpgroup's share of a tile's accumulators. A lane holds `vector_count` vectors of
+/// `vector_width` adjacent columns in each of `rows` rows. Rows 2 i and 2 i + 1 of a warp's lanes
+/// make up a band of 16 rows.
 template <Config config>
 class WarpgroupAccumulators {
  protected:
@@ -25,7 +26,7 @@ class WarpgroupAccumulators {
   static constexpr int row_lanes = 4;
   static constexpr int row_lane_step = 1;
 
-  /// `wave` counts the multiplying warps.
+  /// `wave` is the index among the consumer warps.
   COHORT_DEVICE explicit WarpgroupAccumulators(int wave) : wave_(wave) {}
 
   COHORT_DEVICE void prepare_step() {}

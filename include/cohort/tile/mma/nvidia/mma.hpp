@@ -16,7 +16,7 @@ class PlainMma : public WarpgroupAccumulators<config> {
 
  public:
   /// Whether a step may still be reading shared memory when `step` returns. The tensor cores would
-  /// round fp32 operands, so those go to the vector unit.
+  /// round fp32 operands, so those use plain FMAs.
   static constexpr bool is_asynchronous = !std::is_same_v<T, float>;
 
   using Base::Base;

@@ -9,9 +9,9 @@
 
 namespace cohort::detail {
 
-/// Multiplies 8-bit operands, and applies their scales. wgmma adds fp8 products with few bits, so
-/// each step's sums start from zero, a piece of the tile at a time, and are then added in fp32.
-/// While one warpgroup adds, the other has the tensor cores.
+/// Multiplies 8-bit operands, and applies their scales. wgmma accumulates fp8 products with reduced
+/// precision, so each K step starts from zero, a `piece` of the tile's columns at a time, and is
+/// then added in fp32. While one warpgroup adds, the other has the tensor cores.
 template <Config config, class LoaderA, class LoaderB, Scaling scaling>
 class ScaledMma : public WarpgroupAccumulators<config> {
   using Base = WarpgroupAccumulators<config>;
@@ -20,12 +20,12 @@ class ScaledMma : public WarpgroupAccumulators<config> {
   static constexpr bool is_lean = has_few_registers(config);
   static constexpr bool only_tma =
       LoaderA::arrival == Arrival::bytes && LoaderB::arrival == Arrival::bytes;
-  /// Beside 128 sums, a wide piece leaves no registers for gathering or for a scale on each column.
+  /// Beside 128 accumulators, a wide piece leaves no registers for gathering or per-column scales.
   static constexpr bool has_room =
       Base::warpgroup_n <= 128 || (is_lean ? only_tma : scaling == Scaling::after_sum);
   static constexpr int piece = Base::warpgroup_n % 128 == 0 && has_room ? 128 : 64;
   static constexpr int blocks = scaling == Scaling::mx ? 4 : 1;
-  /// A lean kernel has one scale for 128 columns. Otherwise the lanes hold one for each column.
+  /// A kernel with few registers has one scale for 128 columns. Otherwise each column has its own.
   static constexpr bool by_columns = !is_lean || scaling == Scaling::after_sum;
   static constexpr int word_columns = by_columns ? 32 : 128;
   static_assert(!is_lean || scaling != Scaling::mx, "MX scales need a smaller tile");
@@ -53,7 +53,7 @@ class ScaledMma : public WarpgroupAccumulators<config> {
                   advance_descriptor(a, (band * Base::band_pitch * step_bytes) + (32 * block)),
                   advance_descriptor(b, (first * step_bytes) + (32 * block)));
     };
-    // With one block, the scales are seen to while the tensor cores work on the first piece.
+    // With one scale block a step, the next scales are fetched while the first piece's wgmma runs.
     if constexpr (blocks == 1) start(0, 0, 0);
     const auto a_scales = scales_.a.fetched();
     const auto b_scales = scales_.b.fetched();
