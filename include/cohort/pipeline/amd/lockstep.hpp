@@ -14,8 +14,8 @@ class LockstepPipeline {
   using LoaderB = typename Blocks::LoaderB;
   using Mma = typename Blocks::Mma;
 
-  /// Two stages of copies would both have to land before each barrier, so A gets a third if it
-  /// fits.
+  /// With two stages of asynchronous copies, none could stay in flight across a barrier. So A gets
+  /// a third if it fits.
   static constexpr bool has_spare_slot =
       config.target == Target::gfx950 && config.stages == 2 &&
       LoaderA::arrival == Arrival::copies &&
@@ -67,7 +67,7 @@ class LockstepPipeline {
     }
   }
 
-  /// Multiplies one step. At an item's end, all of A has been issued.
+  /// Multiplies one step. `is_ending` marks an item's last steps, when all of A has been issued.
   template <bool is_ending, class Scheduler>
   COHORT_DEVICE void turn(const Scheduler& work, int step, Mma& mma) {
     const auto issue_a = [&] {
@@ -90,7 +90,7 @@ class LockstepPipeline {
     mma.step(a_.take(), b_.take());
   }
 
-  /// Registers are loaded again as soon as they are free, while the other side's are in flight.
+  /// Reloads an operand's registers once they are free, while the other's loads are in flight.
   template <class Side, class Issue>
   COHORT_DEVICE static void refill(Side& ring, const Issue& issue) {
     ring.commit();

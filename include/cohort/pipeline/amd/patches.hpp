@@ -1,5 +1,5 @@
-// How AMD's halo kernels go through their tiles: shared memory holds one tile's patches, and the
-// top of the next one's loads into registers while the block multiplies.
+// The tile loop of AMD's halo kernels: shared memory holds one tile's patches, and the top rows of
+// the next tile's are prefetched into registers while the block multiplies.
 #pragma once
 
 #include "cohort/tile/view/halo.hpp"

@@ -5,12 +5,12 @@
 
 namespace cohort::detail {
 
-/// One operand's loader, and the slots of shared memory from `base` on that its steps go round.
+/// One operand's loader, and its ring buffer of `slots` K steps in shared memory from `base` on.
 template <class Side, int base, int slots, int step_depth>
 class Ring {
  public:
   static constexpr bool is_copied = Side::arrival == Arrival::copies;
-  /// A step is issued this many before it is multiplied.
+  /// The prefetch distance: a step is issued this many steps before it is multiplied.
   static constexpr int ahead = is_copied ? slots - 1 : 1;
   static constexpr int end = base + (slots * Side::Tile::bytes);
   static_assert(ahead > 0, "loads that go straight to shared memory need at least two stages");

@@ -8,11 +8,12 @@
 
 namespace cohort::detail {
 
-/// With `loads_result`, a stage holds both patches. Otherwise the result's follow the last stage.
+/// With `loads_result`, a stage holds both patches. Otherwise the result's patches lie after the
+/// last stage.
 template <Target target, HaloSlots slots, bool loads_result>
 class PatchPipeline {
  public:
-  /// The block starts at `first_tile`, and is one of `stride` that share the slab.
+  /// The block starts at `first_tile`, and is one of `stride` that share the channel block.
   COHORT_DEVICE PatchPipeline(const HaloConv& conv, const HaloMaps& maps,
                               const ChannelBlock<target>& channel_block, int first_tile, int stride)
       : conv_(conv),
@@ -30,11 +31,12 @@ class PatchPipeline {
     block_barrier();
   }
 
-  /// Only the first stage: the others would delay it in all blocks.
+  /// Loads only the first stage: loading the others now would delay it in all blocks.
   COHORT_DEVICE void start() const { load(first_tile_, 0); }
 
-  /// Calls compute(source's offset, result's offset, tile) for each tile. Units differ in speed, so
-  /// blocks claim tiles by `tickets`. Sums over tiles need a fixed order, and take none.
+  /// Calls compute(source's offset, result's offset, tile) for each tile. SMs differ in speed, so
+  /// blocks claim tiles from the atomic counter `tickets`. With `loads_result` they do not, since a
+  /// sum over tiles needs a fixed order.
   template <class Compute>
   COHORT_DEVICE void for_each_tile(int* tickets, const Compute& compute) const {
     full(0).wait(0);
@@ -97,7 +99,7 @@ class PatchPipeline {
   static_assert(queue_length > most_halo_stages + 1 &&
                 (queue_length * 4) + (most_halo_stages * Mbarrier::bytes) <= halo_ring_state_bytes);
 
-  /// Where the number of the tile for a turn waits.
+  /// The offset in shared memory of the tile index for iteration `turn`.
   COHORT_DEVICE int queue(int turn) const {
     return conv_.ring_state + ((turn & (queue_length - 1)) * 4);
   }

@@ -6,10 +6,11 @@
 
 namespace cohort::detail {
 
-/// sm_90's pipeline: one warpgroup loads and the others multiply. They meet only at each slot's two
-/// barriers, so the loads run on into the next item while this one is stored.
+/// sm_90's pipeline: one producer warpgroup loads and the consumers multiply. They meet only at
+/// each slot's full and empty mbarriers, so the next work item loads while this one is stored.
 ///
-/// Twins go through their slots together, and take turns to load the operand that they share.
+/// The two blocks of a cluster go through their slots together, and take turns to multicast the
+/// operand that they share.
 template <Config config, class Problem>
 class WarpSpecializedPipeline {
   using Blocks = NativeStage<config, Problem>;
@@ -32,7 +33,7 @@ class WarpSpecializedPipeline {
   static_assert(config.stages >= 2, "sm_90 needs at least two stages");
 
   static constexpr int barriers_end = Blocks::ring_bytes + (2 * config.stages * Mbarrier::bytes);
-  /// Lean 8-bit kernels have no registers for it, and two blocks on a unit no shared memory.
+  /// Large 8-bit tiles have no registers for one, and two blocks on an SM no shared memory.
   static constexpr bool has_scheduler_warp = only_tma && Traits::published_bytes != 0 &&
                                              config.blocks_per_unit == 1 &&
                                              (Mma::is_asynchronous || !has_few_registers(config));
@@ -43,7 +44,7 @@ class WarpSpecializedPipeline {
   static constexpr int threads = producer_threads + mma_threads(config);
   static constexpr int shared_bytes = barriers_end + Queue::bytes;
 
-  /// Touches no global memory.
+  /// Touches no global memory, so it may precede the grid-dependency wait.
   COHORT_DEVICE static void prepare(const Params& params) {
     if (thread_index() < config.stages) {
       constexpr int by_threads = arrives_by<Arrival::registers> + arrives_by<Arrival::copies>;
@@ -55,7 +56,7 @@ class WarpSpecializedPipeline {
     }
     Queue::prepare(2 + consumer_waves);
     if constexpr (has_tma_views) {
-      // The first warp has the barriers to set up.
+      // The first warp is busy with the mbarriers, so later threads prefetch the tensor maps.
       const int index = thread_index() - wave_lanes();
       const TensorMap* map = index < 0 ? nullptr : Problem::tensor_map(params, index);
       if (map != nullptr) prefetch_tensor_map(map);
@@ -73,7 +74,7 @@ class WarpSpecializedPipeline {
     if (wave < producer_waves) {
       if constexpr (shifts_registers) release_registers<producer_registers>();
       if (uses_tma(params)) {
-        // One thread needs longer to start both operands' copies than a small tile's step takes.
+        // A warp for each operand: one thread issuing both takes longer than a small tile's step.
         if (wave == 0) produce_by_tma<true>(work);
         if (wave == 1) produce_by_tma<false>(work);
         if (wave == 2) Queue::produce(work);
@@ -129,7 +130,7 @@ class WarpSpecializedPipeline {
         if (work.steps() != 0 && is_elected()) load_item<is_a>(work, slot);
         wave_barrier();
       }
-      // The block must outlive its twin's arrivals.
+      // The block must not exit while its cluster peer may still arrive on its mbarriers.
       if (cluster_blocks() == 1 || !is_elected()) return;
       COHORT_NO_UNROLL
       for (int i = 0; i < config.stages; ++i, slot.advance()) slot.empty().wait(slot.parity ^ 1);
@@ -202,7 +203,7 @@ class WarpSpecializedPipeline {
     }
   }
 
-  /// Takes an item's steps, and returns the last one's slot.
+  /// Consumes a work item's K steps, and returns the last one's slot.
   template <class Step>
   COHORT_DEVICE static Slot take_steps(const Params& params, int steps, Slot& slot,
                                        const Step& take) {
@@ -210,7 +211,7 @@ class WarpSpecializedPipeline {
     COHORT_NO_UNROLL
     for (int step = 0; step < steps; ++step, slot.advance()) {
       slot.full().wait(slot.parity);
-      // The loading threads cannot fence copies that land after they have moved on.
+      // The producers cannot fence cp.async copies that land after they have moved on.
       if (arrives_by<Arrival::copies> != 0 && !uses_tma(params)) fence_async_proxy();
       take(Blocks::a_offset(slot.index), Blocks::b_offset(slot.index));
       if constexpr (!Mma::is_asynchronous) {
@@ -240,7 +241,7 @@ class WarpSpecializedPipeline {
     Mma mma(wave);
     Slot slot;
     for (Queue queue; queue.take(work);) {
-      // A warpgroup below the last row works too: blocks that get out of step share less in the L2.
+      // A warpgroup past the last row multiplies too: blocks that get out of step share less in L2.
       mma.begin(work);
       const Slot last = multiply_item(params, work.steps(), slot, mma);
       const auto finished = epilogue.destination(work);

@@ -4,7 +4,7 @@
 
 namespace cohort::detail {
 
-/// A spare producer warp finds a block's items, and hands them to the warps that work on them.
+/// The queue through which a scheduler warp hands a block's work items to producers and consumers.
 template <class Problem, int offset>
 class WorkQueue {
   static constexpr int length = 4;
@@ -40,7 +40,7 @@ class WorkQueue {
     cp_async_wait_all();
   }
 
-  /// As Items::advance.
+  /// As the Scheduler's advance(), but with the item that the scheduler warp found.
   template <class Scheduler>
   COHORT_DEVICE bool take(Scheduler& work) {
     wave_barrier();
@@ -62,7 +62,7 @@ class WorkQueue {
   int turn_ = -1;
 };
 
-/// Takes its place where each wave finds the items itself.
+/// Stands in for WorkQueue where there is no scheduler warp, and each warp finds the items itself.
 struct NoWorkQueue {
   static constexpr int bytes = 0;
 

@@ -48,7 +48,7 @@ class PersistentScheduler {
 
   COHORT_DEVICE const Problem& problem() const { return problem_; }
 
-  /// The item's number, if a tile's splits follow each other.
+  /// The item's index, as tile x split_k + split.
   COHORT_DEVICE int item() const {
     if constexpr (config.target != Target::sm_90) return item_;
     const auto [tile, split] = tile_and_split();
@@ -59,14 +59,14 @@ class PersistentScheduler {
   /// One of the item's steps, counted from the start of K.
   COHORT_DEVICE int step(int index) const { return first_step_ + index; }
 
-  /// For a scheduler warp: takes one chunk, and the Problem's bytes after it. `found` is what
-  /// advance() returned.
+  /// For a scheduler warp: writes the item to shared memory, as one chunk and then the Problem's
+  /// published_bytes. `found` is what advance() returned.
   COHORT_DEVICE void publish(int offset, bool found) const {
     if (lane_index() == 0) shared_store(offset, Published{item_, first_step_, steps_, found});
     if (found) problem_.publish(offset + chunk_bytes);
   }
 
-  /// Takes the place of advance().
+  /// Takes the place of advance(), by reading what publish() wrote.
   COHORT_DEVICE bool adopt(int offset) {
     const auto published = shared_load<Published>(offset);
     if (!published.found) return false;

@@ -9,7 +9,7 @@
 namespace cohort {
 namespace detail {
 
-/// Blocks go to the dies in turn. This renumbers them so that each die gets a consecutive range.
+/// Blocks go round-robin to the XCDs. This renumbers them so that each gets a consecutive range.
 COHORT_HOST_DEVICE constexpr int remap_by_xcd(int block, int blocks, int xcds) {
   const int xcd = block % xcds;
   return (xcd * (blocks / xcds)) + min(xcd, blocks % xcds) + (block / xcds);
@@ -18,11 +18,11 @@ COHORT_HOST_DEVICE constexpr int remap_by_xcd(int block, int blocks, int xcds) {
 struct TileCorner {
   int row;
   int column;
-  bool peer_is_beside;  ///< Rather than above or below.
+  bool peer_is_beside;  ///< The cluster's other tile is left or right, rather than above or below.
 };
 
 /// Walks an m x n matrix in bands of equal height, along each column of a band in turn, so that the
-/// tiles in flight cover a square. For twins, odd columns go upwards, and if there is an even
+/// tiles in flight cover a square. For clusters, odd columns go upwards, and if there is an even
 /// number of tiles, 2 i and 2 i + 1 are neighbours.
 template <bool for_clusters = false>
 COHORT_HOST_DEVICE constexpr TileCorner banded_corner(int tile, int m, int n, TileShape shape) {
