@@ -37,7 +37,7 @@ class EpilogueChain {
     return {work.problem().output(), work.item()};
   }
 
-  /// `wave` counts those that hold accumulators.
+  /// `wave` is the index among the waves that hold accumulators.
   template <class Accumulators>
   COHORT_DEVICE void store(const Destination& to, Accumulators& acc, int wave) const {
     const StorePlace place{reread(partials_), to.item, shared_offset_ + (wave * wave_bytes)};

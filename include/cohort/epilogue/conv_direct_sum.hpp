@@ -1,6 +1,6 @@
 // Forward and backward-data pack zeros among the weights, to merge groups and to fill the matrix
 // instruction. Zero times Inf or NaN is NaN, so those zeros can spoil a sum, but only by making it
-// NaN. The kernels therefore redo each NaN sum by the definition.
+// NaN. The kernels therefore recompute each NaN result as a direct convolution.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@
 
 namespace cohort::detail {
 
-/// Single results, from global memory and their own group alone.
+/// Computes one result directly from global memory, reading only its own group.
 class DirectSum {
  public:
   DirectSum() = default;

@@ -33,7 +33,7 @@ struct DView {
   int element_bytes;
 };
 
-/// MultiD has an overload. What other functors read is unknown.
+/// An epilogue's D tensors. MultiD has an overload; what other functors read is unknown.
 template <class Epilogue>
 std::array<DView, 0> d_views(const Epilogue& /*epilogue*/) {
   return {};

@@ -13,7 +13,7 @@ struct GradientPartials {
   int filter_taps;
 };
 
-/// Writes those of a wave's weight gradients that join two channels of one group.
+/// Writes a wave's weight gradients on the block diagonal, where both channels are of one group.
 template <class Atom, HaloSlots slots, Target on, class Accumulators>
 COHORT_DEVICE void store_diagonal(const HaloConv& conv, const GradientPartials& to, int split,
                                   const ChannelBlock<on>& block, int first_step,

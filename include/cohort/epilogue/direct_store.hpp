@@ -5,7 +5,7 @@
 
 namespace cohort::detail {
 
-/// Stores a tile straight from each lane's sums, which must be runs of the widest aligned vector.
+/// Stores a tile straight from each lane's accumulators, into an output that has `vectors`.
 template <class Output, class Accumulators>
 COHORT_DEVICE void store_vectors(const Output& output, const Accumulators& acc) {
   constexpr int count = min(Accumulators::vector_width, chunk_elements<typename Output::Element>);
@@ -27,7 +27,7 @@ COHORT_DEVICE void store_vectors(const Output& output, const Accumulators& acc) 
   }
 }
 
-/// Stores a tile straight from each lane's sums, into any output.
+/// Stores a tile straight from each lane's accumulators, into any output.
 template <class Output, class Accumulators>
 COHORT_DEVICE void store_directly(const Output& output, const Accumulators& acc) {
   if (output.vectors) return store_vectors(output, acc);
@@ -40,7 +40,8 @@ COHORT_DEVICE void store_directly(const Output& output, const Accumulators& acc)
     COHORT_UNROLL
     for (int j = 0; j < count; ++j)
       queue[j] = acc.get(i, j / Accumulators::vector_width, j % Accumulators::vector_width);
-    // Registers cannot be indexed, and unrolling would copy the functor for each, so they move up.
+    // Registers cannot be indexed, and unrolling would copy the functor's code for each value. So
+    // the values shift through queue[0].
     COHORT_NO_UNROLL
     for (int j = 0; j < count; ++j) {
       const int column =
@@ -52,7 +53,7 @@ COHORT_DEVICE void store_directly(const Output& output, const Accumulators& acc)
   }
 }
 
-/// Needs no shared memory. AMD's lanes hold enough neighbouring columns for it to be fast.
+/// Needs no shared memory. On AMD a lane holds enough adjacent columns for vector stores.
 template <class Output>
 struct DirectStore {
   static constexpr int wave_bytes = 0;

@@ -5,7 +5,7 @@
 
 namespace cohort::detail {
 
-/// silu(gate) * up. No product here feeds a sum, so the bits do not depend on where it is inlined.
+/// silu(gate) * up. Nothing here can contract into an FMA, so the bits do not depend on inlining.
 COHORT_DEVICE float gated_silu(float gate, float up) {
   constexpr float log2_e = 1.44269504F;
   return gate * fast_reciprocal(1.0F + fast_exp2(gate * -log2_e)) * up;

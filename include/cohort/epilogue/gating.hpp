@@ -4,8 +4,8 @@
 
 namespace cohort::detail {
 
-/// Sums of half the width: silu of the left half times the right half, both first rounded to T, as
-/// if they had been stored. A wave must hold whole rows of the tile.
+/// Accumulators of half the width: silu of the left half times the right half, both first rounded
+/// to T, as if they had been stored. A wave must hold whole rows of the tile.
 template <class Accumulators, class T>
 class GatedAccumulators {
  public:

@@ -1,4 +1,4 @@
-// Stores that leave fp32 sums for a later kernel to add.
+// Stores that leave fp32 partial results for a later kernel to reduce.
 #pragma once
 
 #include "cohort/core/config.hpp"

@@ -1,4 +1,4 @@
-// From the sums of the halo kernel's forward and backward-data to the result's patch.
+// The halo kernel's store for forward and backward-data: from accumulators to the result's patch.
 #pragma once
 
 #include <cstdint>
@@ -11,8 +11,8 @@
 
 namespace cohort::detail {
 
-/// A wave's part of one tile. NaN sums wait in the patch, unseen by the functor, for redo_nans.
-/// `Params` has `conv`, `swaps_batch`, `epilogue` and `direct`.
+/// Stores a wave's part of one tile. NaN accumulators skip the functor, and wait in the patch for
+/// redo_nans. `Params` has `conv`, `swaps_batch`, `epilogue` and `direct`.
 template <Target on, class T, class Params>
 class PatchStore {
   using Atom = WaveAtom<on, T>;
@@ -20,13 +20,13 @@ class PatchStore {
  public:
   using Accumulators = typename Atom::Accumulators[row_tile_height];
 
-  /// `patch` is the offset of the result's.
+  /// `patch` is the offset of the result's patch in shared memory.
   COHORT_DEVICE PatchStore(const Params& params, const ChannelBlock<on>& channel_block, int patch,
                            int tile)
       : params_(params), channel_block_(channel_block), patch_(patch), tile_(tile) {}
 
   COHORT_DEVICE void stage(const HaloPhase& phase, int pixel_group, Accumulators& acc) const {
-    // With a functor, what could be kept from tile to tile would not fit the registers.
+    // With a functor, addresses hoisted out of the tile loop would not fit the registers.
     const int lane = is_plain ? lane_index() : opaque(lane_index());
     COHORT_UNROLL
     for (int i = 0; i < Atom::lane_rows; ++i) {
@@ -39,7 +39,7 @@ class PatchStore {
     }
   }
 
-  /// After all of the tile's sums are staged, when their registers are free.
+  /// Recomputes NaN results. Call it once the tile is staged and the accumulators are free.
   COHORT_DEVICE void redo_nans() const {
     COHORT_NO_UNROLL
     for (int index = 0; index < params_.conv.pixel_group_count / 2 * Atom::lane_rows; ++index) {
@@ -57,10 +57,11 @@ class PatchStore {
  private:
   static constexpr bool is_plain = std::is_same_v<decltype(Params::epilogue), PassThrough>;
   static constexpr int row_tile_values = row_tile_height * Atom::vector_width;
-  /// Marks a NaN sum among a functor's results. This and the number below it are NaN in both types.
+  /// Marks a result for redo_nans. A functor's own NaN is capped at `waiting - 1`, also a NaN in
+  /// f16 and bf16.
   static constexpr std::uint16_t waiting = 0xffff;
 
-  /// A lane's sums in one row of an atom. They are numbered by row of the strip and channel.
+  /// A lane's accumulators in one row of an atom, numbered by row of the row tile and then channel.
   struct RowTile {
     const HaloPhase& phase;
     int pixel_group;
@@ -126,7 +127,7 @@ class PatchStore {
     }
   }
 
-  /// The sums move up through the first place, so that the functor is not compiled for each.
+  /// The accumulators shift through the first register, so that the functor is compiled only once.
   COHORT_DEVICE void stage_each(const RowTile& row_tile, int i, Accumulators& acc) const {
     const auto get = [&](int j) {
       return acc[j / Atom::vector_width][(i * Atom::vector_width) + (j % Atom::vector_width)];

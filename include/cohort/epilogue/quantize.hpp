@@ -37,8 +37,8 @@ struct AnyCodec {
   COHORT_DEVICE static QuantRule specialize(const QuantRule& rule) { return rule; }
 };
 
-/// The bits of a float, to be compared as an integer. fp8 keeps a NaN in its own element, so there
-/// NaNs are skipped; in the other formats they win, and the scale carries them.
+/// The bits of a float, to be compared as an integer. fp8 can encode a NaN, so there NaNs are
+/// skipped; in the other formats a NaN is the largest, and the scale carries it.
 template <class T, int N>
 COHORT_DEVICE std::uint32_t largest_magnitude(const QuantRule& rule, const Packed<T, N>& values) {
   std::uint32_t largest = 0;
@@ -205,7 +205,7 @@ COHORT_DEVICE Words<N / 4> encode(const QuantRule& rule, const GroupScale& scale
                                   const Packed<T, N>& values) {
   using enum CodeFormat;
   if constexpr (has_scaled_convert(e4m3)) {
-    // From here up a subnormal value becomes zero, whatever the hardware makes of subnormals.
+    // From this scale up a subnormal value becomes zero, whether or not the hardware flushes it.
     constexpr std::uint32_t least_scale = 32U << 23U;
     if (rule.is_e8m0 && !scale.clamps && scale.bits >= least_scale) {
       const auto power = bit_cast<float>(scale.bits);

@@ -50,7 +50,7 @@ class Quantizer {
   }
 
  private:
-  /// With what the types settle as constants, so that the other branches fall away.
+  /// The rule with its formats as compile-time constants, so that the other branches fall away.
   COHORT_DEVICE QuantRule rule() const {
     QuantRule fixed = rule_;
     fixed.format = format;

@@ -9,13 +9,13 @@ namespace cohort::detail {
 struct RedoNans {
   template <class Output, class Accumulators>
   COHORT_DEVICE static void apply(const Output& output, Accumulators& acc) {
-    // An Inf or NaN in the source reaches a whole row, so one sum speaks for each.
+    // An Inf or NaN in the source reaches a whole row, so one accumulator a row is enough to test.
     bool is_suspect = false;
     COHORT_UNROLL
     for (int i = 0; i < Accumulators::rows; ++i) is_suspect |= !is_finite(acc.get(i, 0, 0));
     if (!output.is_merged() || !any_lane(is_suspect)) return;
 
-    // Registers cannot be indexed, so the sums rotate through the first one.
+    // Registers cannot be indexed, so the accumulators rotate through the first one.
     constexpr int width = Accumulators::vector_width;
     constexpr int row_length = Accumulators::vector_count * width;
     constexpr int count = Accumulators::rows * row_length;

@@ -13,7 +13,7 @@
 
 namespace cohort::detail {
 
-/// Where the fp32 sums of split tiles wait. `data` is null if there are none.
+/// The workspace for split-K's fp32 partial tiles. `data` is null if there are none.
 struct Partials {
   float* data;
   FastDivisor split_k;
@@ -22,7 +22,7 @@ struct Partials {
     return data + (static_cast<std::int64_t>(item) * shape.m * shape.n);
   }
 
-  /// Adds the slices of `count` neighbouring sums, always in the same order.
+  /// Reduces `count` adjacent values over the splits of K, always in the same order.
   template <int count, int in_flight>
   COHORT_DEVICE Vector<float, count> total(int tile_index, TileShape shape, int place) const {
     using Values = Vector<float, count>;

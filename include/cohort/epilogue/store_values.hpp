@@ -12,7 +12,7 @@ COHORT_DEVICE void store_one(const Output& output, const Row& row, int column, f
   global_store(output.at(row, column), narrow<T>(output.apply(value, row, column)));
 }
 
-/// For an output with `vectors`, and a run that exists and lies within one aligned chunk.
+/// For an output with `vectors`, and `count` columns that exist and lie within one aligned chunk.
 template <int count, class Output, class Row>
 COHORT_DEVICE void store_vector(const Output& output, const Row& row, int column,
                                 const Vector<float, count>& values) {

@@ -13,7 +13,7 @@ namespace cohort::detail {
 template <class Output>
 class StagedStore {
   using T = typename Output::Element;
-  /// A functor must see the sums before they are rounded.
+  /// A functor must see the accumulators before they are rounded.
   using Staged = std::conditional_t<Output::is_plain, T, float>;
   static constexpr int staged_bytes = sizeof(Staged);
   static constexpr int band_rows = 16;
@@ -22,7 +22,7 @@ class StagedStore {
   static constexpr int pitch = (width * staged_bytes) + chunk_bytes;
 
  public:
-  /// Without the last row's padding, two blocks of four 24 KiB stages just fit on a unit.
+  /// Without the last row's padding, two blocks of four 24 KiB stages just fit on an SM.
   static constexpr int wave_bytes = (band_rows * pitch) - chunk_bytes;
 
   template <class Accumulators>
@@ -33,7 +33,8 @@ class StagedStore {
     for (int band = 0; band < Accumulators::rows / 2; ++band) {
       const int top = acc.band_row(band);
       if (top >= output.rows) continue;
-      // A functor's code is compiled once, in a loop, which cannot index registers.
+      // With a functor the row loop is not unrolled and cannot index registers, so rows are
+      // recomputed there, not kept.
       [[maybe_unused]] const auto row = [&](int i) {
         return output.row(min(top + line_of(i), output.rows - 1));
       };
