@@ -18,7 +18,8 @@ struct DefaultParts {
 };
 
 /// The kernel of every GEMM and implicit GEMM. The Scheduler gives a block its tiles, the Problem
-/// turns each into views, the Pipeline loads and multiplies them, and the Epilogue stores the sums.
+/// turns each into views, the Pipeline loads and multiplies them, and the Epilogue stores the
+/// accumulators.
 template <Config config, class Problem, class Parts>
 struct TiledKernel {
   using Scheduler = typename Parts::template Scheduler<config, Problem>;

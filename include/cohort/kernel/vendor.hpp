@@ -8,7 +8,7 @@
 
 namespace cohort::detail {
 
-/// gfx1250's, and so never defined here.
+/// Only gfx1250 has this kernel, so on NVIDIA it is declared and never defined.
 template <class In, class Codec, GroupConfig config>
 class QuantizeStaged;
 

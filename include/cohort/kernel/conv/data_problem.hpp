@@ -30,7 +30,7 @@ struct SourceMaps {
   int filter_sizes[spatial_axes];
   bool by_sets;
   bool has_transposed_filter;
-  bool reverses[spatial_axes];  ///< The phases, to take those with more taps first.
+  bool reverses[spatial_axes];  ///< Whether to reverse an axis's phases, so more taps come first.
 };
 
 struct DataConv {
@@ -40,8 +40,9 @@ struct DataConv {
   MergedImage source;
   MergedImage result;
   AxisPhases axes[spatial_axes];
-  /// Tiles are numbered by column, set, row in the slab, phase and slab. A slab fills the device
-  /// once, so each block meets long and short phases in turn, and the source stays in the L2.
+  /// Tiles are numbered, fastest first, by column, set, row in the tile group, phase and tile
+  /// group. A tile group fills the device once, so each block meets long and short phases in turn,
+  /// and the source stays in the L2.
   FastDivisor column_tiles;
   FastDivisor sets;
   FastDivisor group_tiles;
@@ -145,7 +146,7 @@ class DataConvProblem : public ProblemTraits {
       result_phases_[i].first = in_each_lane(phases_[i].first);
       phases_[i].taps = in_each_lane(phases_[i].taps);
     }
-    // A short phase, or the last slab, may end before this tile.
+    // A short phase, or the last tile group, may end before this tile.
     const auto top = std::int64_t{(tile * conv.group_tiles.divisor()) + row_tile} * shape_.m;
     first_row_ = static_cast<int>(min<std::int64_t>(top, pixels));
     rows_ = pixels - first_row_;
@@ -239,7 +240,7 @@ class DataConvProblem : public ProblemTraits {
   const Params* params_;
   TileShape shape_;
   Phase phases_[spatial_axes]{};
-  Phase result_phases_[spatial_axes]{};  ///< What the store needs of them.
+  Phase result_phases_[spatial_axes]{};  ///< The fields of phases_ that the store needs.
   int set_ = 0;
   int first_row_ = 0;
   int first_column_ = 0;

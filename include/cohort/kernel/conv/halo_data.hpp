@@ -10,7 +10,7 @@ template <class Epilogue>
 struct HaloDataParams {
   HaloConv conv;
   PackedWeights weights;
-  bool swaps_batch;  ///< The images stand in for the height.
+  bool swaps_batch;  ///< The batch axis stands in for a height of 1.
   Epilogue epilogue;
   DirectSum direct;
   HaloMaps maps;

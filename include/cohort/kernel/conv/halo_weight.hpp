@@ -10,11 +10,11 @@ namespace cohort::detail {
 struct HaloWeightParams {
   HaloConv conv;
   GradientPartials partials;
-  FastDivisor rounds;  ///< Steps beyond the slots go to further blocks.
+  FastDivisor rounds;  ///< Steps that do not fit the register slots go to further blocks.
   HaloMaps maps;
 };
 
-/// Backward-weight. A block sums over its tiles of pixels, and writes one part of a split sum.
+/// Backward-weight. A block accumulates over its tiles of pixels, and writes one split-K partial.
 template <Target on, class T, HaloSlots slots>
 struct HaloWeightGradient {
   using Params = HaloWeightParams;
@@ -38,7 +38,7 @@ struct HaloWeightGradient {
     pipeline.for_each_tile(nullptr, [&](int input, int output, int /*tile*/) {
       if (block.has_work(conv)) mma.accumulate(reread(conv), input, output);
     });
-    // Masking is slow, and changes no finite sum.
+    // Masking is slow and changes no finite result, so only an Inf or NaN triggers it.
     if (any_in_block(mma.has_nonfinite(), block.threads)) {
       mma.clear();
       pipeline.repeat_each_tile([&](int input, int output, int tile) {

@@ -50,7 +50,7 @@ struct PackHaloWeights {
     Weights* weights;
     int taps;
     int atoms;
-    int* tickets;  ///< To be cleared, on sm_90.
+    int* tickets;  ///< On sm_90, HaloMaps' tile counters, which this kernel clears.
   };
 
   static constexpr Target target = on;

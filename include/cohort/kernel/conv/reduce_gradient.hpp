@@ -7,8 +7,8 @@
 
 namespace cohort::detail {
 
-/// Adds each weight's partial sums in their order, and rounds once. A thread takes `run`
-/// neighbouring channels of the large image.
+/// Adds each weight's split-K partials in a fixed order, and rounds once. A thread takes
+/// `vector_width` adjacent channels of the forward input.
 template <class Gradient>
 struct ReduceGradient {
   struct Params {
@@ -44,7 +44,7 @@ struct ReduceGradient {
   }
 
  private:
-  /// On AMD each keeps its condition in two scalar registers.
+  /// On AMD each load keeps its predicate in two scalar registers.
   static constexpr int loads_in_flight = has_scalar_registers ? 32 : 66;
 
   /// `row` counts over all groups, and `column` over one group's taps and channels.

@@ -1,5 +1,6 @@
-// Backward-weight as an implicit GEMM: small channels x pixels x (taps, large channels), for each
-// set of merged groups. The sums stay partial, and ReduceGradient keeps the diagonal blocks.
+// Backward-weight as an implicit GEMM for each set of merged groups. In the forward pass's terms, M
+// is output channels, K is pixels and N is (taps, input channels). It writes fp32 partial tiles, of
+// which ReduceGradient keeps the diagonal blocks.
 #pragma once
 
 #include <type_traits>
@@ -11,20 +12,20 @@
 namespace cohort::detail {
 
 struct WeightConv {
-  /// Of the small image as a matrix of pixels by all channels, where it is one.
+  /// The forward output as a matrix of pixels by all channels, if its strides allow that.
   TensorMap output_map;
   std::int64_t pixel_stride;
   const void* output_data;
   const void* input_data;
   MergedImage output;
   MergedImage input;
-  AxisPhases output_axes[spatial_axes];  ///< One tap that goes nowhere.
+  AxisPhases output_axes[spatial_axes];  ///< A 1x1 filter: im2col then reads each pixel in place.
   AxisPhases input_axes[spatial_axes];
   FastDivisor column_tiles;
   FastDivisor row_tiles;
   int columns;
   int pixels;
-  bool uses_tma;  ///< TMA gathers the large image.
+  bool uses_tma;  ///< TMA gathers the forward input.
   TensorMap input_map;
 };
 

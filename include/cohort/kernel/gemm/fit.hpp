@@ -21,7 +21,7 @@ COHORT_HOST_DEVICE constexpr const char* missing_kernel(Config config, const Gem
   return nullptr;
 }
 
-/// Whether A (side 0) or B (side 1) goes through the DMA engine.
+/// Whether TMA or TDM loads A (side 0) or B (side 1).
 COHORT_HOST_DEVICE constexpr bool uses_dma(Config config, const GemmKind& kind, int side) {
   const bool offers[] = {!kind.gathered, kind.b.layout != Layout::preshuffled};
   if (config.loader != Loader::box) return false;

@@ -34,11 +34,11 @@ struct alignas(chunk_bytes) GroupRecord {
   alignas(4) GroupFormats formats;
   /// The group's place in the caller's list, less that of this record.
   int displacement;
-  /// Under split-K, how many sums of one slice belong to the groups before this one.
+  /// Under split-K, how many partials of one split belong to the groups before this one.
   std::int64_t earlier_sums;
 };
 
-/// Split-K's fp32 sums lie as [rows, slices, pitch], so that a run of 4 is always whole and
+/// Split-K's fp32 partials lie as [rows, splits, pitch], so that a vector of 4 is always whole and
 /// aligned.
 template <class T>
 COHORT_HOST_DEVICE constexpr T partial_pitch(T columns) {
@@ -63,7 +63,7 @@ struct GemmGroups {
   int groups;
   /// The rows that each group has room for in the masked form, else 0.
   int masked_rows;
-  /// Of packed groups' A.
+  /// The rows of A, where the groups are packed.
   int source_rows;
   /// Adds a last group of the rows that are left, with K = 0. CDNA has no scalar load of an
   /// unaligned byte, and waiting for a vector load would also wait for the operands.

@@ -9,7 +9,7 @@
 
 namespace cohort::detail {
 
-/// Every GemmGroup has these bytes.
+/// Every GemmGroup has this layout, whatever its types.
 using AnyGroup = GemmGroup<void>;
 
 enum class Flaw : std::uint8_t {

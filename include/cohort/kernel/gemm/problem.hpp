@@ -31,7 +31,7 @@ struct GemmOutput : MatrixOutput<Out> {
     return (*epilogue)(value, GemmPosition{corner.row + row, corner.column + j, corner.group});
   }
 
-  /// For a view that GemmProblem::partial_sums has placed.
+  /// One split's part of the workspace, for a view that starts at GemmProblem::partial_sums.
   COHORT_DEVICE MatrixOutput<float> partial_slice(int index, int split_k) const {
     const std::int64_t pitch = this->row_stride;
     return {reinterpret_cast<float*>(this->data) + (index * pitch),
@@ -65,7 +65,7 @@ struct GemmViews {
   static constexpr bool gated = is_gated;
 };
 
-/// The Problem of every form.
+/// The Problem of every form of grouped GEMM.
 template <class In, class Out, class Epilogue, class Views>
 class GemmProblem : public ProblemTraits {
   using TypeA = ElementOfA<In>;
@@ -188,7 +188,8 @@ class GemmProblem : public ProblemTraits {
                                rows(),
                                columns(),
                                vectors};
-      // The place of the sums takes that of E, as the largest tiles have no registers for both.
+      // Under split-K the view holds the partials' address instead of E's, as the largest tiles
+      // have no registers for both.
       if (!Views::gated && groups().partials != nullptr) {
         matrix.data = reinterpret_cast<Out*>(partial_sums(groups().partials));
         matrix.row_stride = partial_row();
@@ -206,7 +207,7 @@ class GemmProblem : public ProblemTraits {
     }
   }
 
-  /// Under split-K: the first slice of the tile's corner, and the floats from a slice to the next.
+  /// Under split-K: the tile's corner in the first split. partial_row() floats lie between splits.
   COHORT_DEVICE float* partial_sums(float* partials) const {
     const std::int64_t earlier =
         field(&GroupRecord::earlier_sums) + (std::int64_t{packed_row()} * partial_row());
@@ -266,7 +267,7 @@ class GemmProblem : public ProblemTraits {
 
   COHORT_DEVICE ScaleView<Scale> scales(const void* data, Grouping grouping, ScaleLayout layout,
                                         int rows, int matrix) const {
-    // Absent scales have not been checked, and MX ones are known.
+    // Absent scales have an unchecked grouping, and that of MX scales is a constant.
     if (data == nullptr || scaling == Scaling::mx) grouping = Grouping::per_32;
     const ScaleMap map(grouping, layout, rows, field(&GroupRecord::k));
     const ScaleMap::Origin origin =

@@ -5,8 +5,7 @@
 
 namespace cohort::detail {
 
-/// Adds the slices of split tiles in their order, and stores the totals through the problem's
-/// output.
+/// Adds split-K's partials in a fixed order, and stores the totals through the Problem's output.
 template <class Problem>
 struct SplitKReduce {
   struct Params {

@@ -35,7 +35,7 @@ struct HostGroups {
 
 /// Ragged K. Each group becomes a matrix of its own, at whose end the loaders stop.
 struct DepthCuts {
-  /// Each block reads all ends before its own, so their number must not grow with the groups.
+  /// Each block reads all ends before its own, so an unbounded grid would take quadratic time.
   static constexpr int most_blocks = 512;
 
   GroupRecord whole;
@@ -84,12 +84,12 @@ struct DepthCuts {
 struct DeviceGroups {
   const AnyGroup* groups;
   std::int32_t* skipped;
-  /// Of one group, in tiles no larger than either pass has, so that an int counts those of all.
+  /// The most tiles of one group, counted in `least_tile`, so that all groups' total fits an int.
   std::int64_t most_tiles;
   TileShape least_tile;
   std::int64_t max_m;
   std::int64_t max_n;
-  std::int64_t sums_per_group;  ///< Of one slice, under split-K.
+  std::int64_t sums_per_group;  ///< Under split-K, a group's partials in one split.
   Config config;
   bool takes_leftovers;
 
@@ -138,7 +138,7 @@ struct DeviceGroups {
            kind.flaw(group.b_scales, kind.b_rows(group), group.k) == Flaw::none;
   }
 
-  /// Set bits are a NaN in every type that E can have.
+  /// All bits set is a NaN in every type that E can have.
   COHORT_DEVICE static void fill_with_nan(const Matrix& e) {
     auto* const data = static_cast<std::uint16_t*>(const_cast<void*>(e.data));
     const int halves = e.element_bytes / 2;
@@ -153,7 +153,7 @@ struct DeviceGroups {
 };
 
 struct RecordPlaces {
-  /// Maps with the right boxes, which each group's address and sizes are put into.
+  /// Tensor maps with the right type and box, to be patched with each group's address and sizes.
   TensorMap patterns[2];
   GemmKind kind;
   GroupRecord* records;

@@ -14,7 +14,7 @@ struct DequantizeKernel {
     const void* scales;
     Out* y;
     QuantShape shape;
-    /// Its groups are runs of dequantize_cols columns.
+    /// Its groups are segments of dequantize_cols columns.
     QuantGrid grid;
     /// The columns that share a scale.
     FastDivisor scale_cols;

@@ -42,7 +42,7 @@ struct GroupShare {
   COHORT_DEVICE void quantize(const QuantizeParams<In>& p, const ExpertWork& work,
                               float amax_bound) const {
     const QuantRule rule = Codec::specialize(p.rule);
-    // First, because they can be worked out while the values are still on their way.
+    // Addresses first, because they can be worked out while the values are still loading.
     const std::int64_t scale_offset = work.scale_offset(p.shape, row, group);
     std::uint8_t* const q = p.q + (work.stacked(p.shape, row) * p.shape.code_stride);
 
@@ -56,7 +56,7 @@ struct GroupShare {
       const auto codes = encode(rule, scale, values[piece]);
       if (exists(p, piece)) store_codes(rule.format, q, col(p.grid, piece), codes);
     }
-    // Last, because on gfx1250 a store in flight stalls the arithmetic that reuses its registers.
+    // Last, so that on gfx1250 no arithmetic has to wait for the registers of a store in flight.
     if (is_live && subgroup_lane(p.grid) == 0)
       store_scale(rule, p.scales, scale_offset, scale.bits);
   }

@@ -1,6 +1,6 @@
-// The general kernel: groups of any shape and alignment. A team goes through its group twice, for
-// the maximum and then for the codes. The second time it comes from cache, or on AMD from registers
-// if it is aligned and fits them.
+// The general kernel: groups of any shape and alignment. A subgroup of lanes goes through its group
+// twice, for the maximum and then for the codes. The second time the data comes from cache, or on
+// AMD from registers if it is aligned and fits them.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,7 @@ template <class In>
 struct QuantizeRegions {
   using Params = QuantizeParams<In>;
   static constexpr int threads = quant_threads;
-  /// The maximum of each run of max_subgroup_lanes lanes.
+  /// Holds one maximum for every max_subgroup_lanes lanes.
   static constexpr int shared_bytes = threads / max_subgroup_lanes * sizeof(std::uint32_t);
 
   COHORT_DEVICE static void run(const Params& p) {
@@ -54,7 +54,7 @@ struct QuantizeRegions {
   static constexpr int piece_cols = Piece<In>::size;
   static constexpr int piece_words = Piece<In>::word_count;
 
-  /// One lane's pieces of a group. They go down a block, or along a row.
+  /// One lane's pieces of a group. They go down a per_block group, and along any other.
   struct Region {
     std::int64_t first_row;
     int first_col;
@@ -98,7 +98,7 @@ struct QuantizeRegions {
     int first;
     Piece<In> pieces[region_batch]{};
 
-    /// Registers cannot be indexed, so they move up.
+    /// Registers cannot be indexed, so the pieces shift through the first one.
     COHORT_DEVICE Piece<In> take() {
       const Piece<In> next = pieces[0];
       COHORT_UNROLL
@@ -122,7 +122,7 @@ struct QuantizeRegions {
       auto& batch = kept.pieces;
       COHORT_UNROLL
       for (int j = 0; j < region_batch; ++j) {
-        // What stays in its place is zeros or an earlier piece, and leaves the maximum as it is.
+        // A skipped entry still holds zeros or an earlier piece, which leaves the maximum as it is.
         if (keeps_batch && first + j >= region.pieces) continue;
         const int i = min(first + j, region.pieces - 1);
         batch[j] = {
@@ -160,7 +160,7 @@ struct QuantizeRegions {
     }
   }
 
-  /// For teams up to the whole block, which calls it.
+  /// As subgroup_max, for subgroups as large as the block. The whole block calls it.
   COHORT_DEVICE static std::uint32_t wide_team_max(std::uint32_t value, int lanes) {
     if (lanes <= max_subgroup_lanes) return subgroup_max(value, lanes);
     constexpr int slot_bytes = sizeof(std::uint32_t);

@@ -1,8 +1,9 @@
 // A stable counting sort of slots by expert, without atomics.
 //
-// Each wave takes a run of adjacent slots and counts them by expert in shared memory. Sums over the
-// earlier experts, blocks and waves turn each count into a first row, and the wave walks its slots
-// again to hand the rows out. With several blocks, CountSlots first tells each the others' counts.
+// A slot is one of a token's top_k choices. Each wave takes a range of adjacent slots and counts
+// them by expert in shared memory. Prefix sums over experts, blocks and waves turn each count into
+// a first row, and the wave walks its slots again to hand the rows out. With several blocks,
+// CountSlots first tells each the others' counts.
 #pragma once
 
 #include <cstdint>
@@ -23,7 +24,7 @@ struct RouteParams {
   FastDivisor top_k;
   int slots;
   int experts;
-  /// The slots of a block, over its threads.
+  /// The slots that each thread takes.
   int rounds;
 };
 
@@ -54,8 +55,8 @@ class ExpertWindow {
     return sum;
   }
 
-  /// The sum of `value` over this thread and those before it. Adds the block's sum to `running`,
-  /// from which it counts.
+  /// A block-wide inclusive scan of `value` that starts from `running`, and then adds the block's
+  /// total to `running`.
   COHORT_DEVICE static int scan(int value, int& running) {
     const int sum = sum_through_lane(value);
     const int own_wave = wave_index();
@@ -88,7 +89,8 @@ class ExpertWindow {
   COHORT_DEVICE static constexpr int waves() { return size / wave_lanes(); }
   COHORT_DEVICE static int counter(int wave, int key) { return ((wave * size) + key) * 4; }
 
-  /// Shows each of the wave's slots its counter, or -1 outside the window, and advances that.
+  /// Calls visit(slot, id, row) for each of the wave's slots. `row` is the count so far of the
+  /// slot's expert, which then grows by one, or -1 if the expert is outside the window.
   template <class Visit>
   COHORT_DEVICE void walk(Visit visit) const {
     const int wave = wave_index();
@@ -145,7 +147,7 @@ struct PlaceSlots {
 
   COHORT_DEVICE static void run(const Params& params) {
     int rows = 0;
-    // Without experts, one pass still marks the slots.
+    // Without experts, one pass is still needed to set slot_rows to -1.
     for (int first = 0; first < max(params.experts, 1); first += threads) {
       const ExpertWindow<Id> window(params, first);
       Counts counts{.all_blocks = window.count(), .earlier_blocks = 0};

@@ -1,5 +1,5 @@
-// gfx1250's kernel for large problems with column-major scales. TDM brings boxes
-// of 16-bit values, one group wide, into LDS, and each team takes a row of a box.
+// gfx1250's kernel for large problems with column-major scales. TDM brings boxes of 16-bit values,
+// one group wide, into LDS, and each subgroup of lanes takes a row of a box.
 #pragma once
 
 #include <cstdint>
