@@ -15,7 +15,7 @@
 namespace cohort::detail {
 
 /// Rough clocks that a device needs for `items` tiles of `steps` K steps each. The rates are those
-/// of an H100; the other targets have similar ratios.
+/// of an H100; the other targets are assumed to have similar ratios.
 inline double estimate_clocks(const Config& config, const Device& device, double items,
                               double steps, int gathered_rows = 0, bool shares_b = false) {
   constexpr double products_per_clock = 2048;
@@ -29,7 +29,7 @@ inline double estimate_clocks(const Config& config, const Device& device, double
                       (config.loader == Loader::element ? element_slowdown : 1);
   const double gather = gathered_rows == 0 ? 0 : 600 + (2 * gathered_rows);
   const double step = std::max({area * 64 / products_per_clock, load, gather});
-  // While one block stores, another on the same unit goes on.
+  // While one block stores, another on the same CU or SM goes on.
   const double pause = (area / stored_values_per_clock) + clocks_between_tiles;
   const double tile = (steps * step) + (pause / config.blocks_per_unit);
   return std::ceil(items / device.compute_units) * tile;
@@ -45,7 +45,7 @@ std::size_t fastest(std::span<const Config> table, const Device& device, const C
   for (std::size_t index = 0; index < table.size(); ++index) {
     if (table[index].target != device.target) continue;
     const double time = clocks(index);
-    // The element configuration takes everything, so it also words a refusal best.
+    // If nothing fits, Loader::element has the fewest rules, so its refusal says the most.
     if (time < least || (least == unfit && table[index].loader == Loader::element)) {
       best = index;
       least = time;

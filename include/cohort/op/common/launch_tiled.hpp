@@ -24,8 +24,8 @@ struct TileGrid {
   std::int64_t tiles = 0;  ///< At most; Problem::find knows how many there are.
   int split_k = 1;
   bool persistent = true;
-  /// On sm_90: tiles 2 i and 2 i + 1 have the same depth and share an operand, which is loaded
-  /// once.
+  /// On sm_90: tiles 2 i and 2 i + 1 go to one cluster. They have the same depth and share an
+  /// operand, which TMA multicasts.
   bool in_clusters = false;
   /// `tiles` is only a guess, and 0 if there is none. Blocks go on until `find` fails.
   bool is_open_ended = false;
@@ -52,7 +52,7 @@ inline Status check_target(const Config& config, const Device& device) {
   return invalid("config.target = ", name(config.target), ": the device is ", name(device.target));
 }
 
-/// Leaves the sums in `partials` unless that is null.
+/// Leaves fp32 partial results in `partials` unless that is null.
 template <Config config, class Problem, class Parts>
 Status launch_tiles(const typename Problem::Params& problem, TileGrid grid, float* partials,
                     const Device& device, Stream stream) {

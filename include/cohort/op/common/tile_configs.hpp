@@ -48,8 +48,8 @@ inline constexpr Config expert_configs[] = {
     {Target::sm_90, 64, 64, 1, 1, 3, Loader::element},
 };
 
-/// For views and pipelines that are not the library's. They use no DMA engine, and leave registers
-/// to spare. Each target has a large tile, a small one, and one for any alignment.
+/// For views and pipelines that are not the library's. They use neither TMA nor TDM, and leave
+/// registers to spare. Each target has a large tile, a small one, and one for any alignment.
 inline constexpr Config vector_configs[] = {
     {Target::gfx942, 128, 256, 2, 4, 1, Loader::vector},
     {Target::gfx942, 128, 128, 2, 2, 1, Loader::vector, 2},

@@ -23,7 +23,7 @@ struct TextReader {
     return true;
   }
 
-  /// A positive one.
+  /// Reads `before`, and then a positive integer.
   bool number(std::string_view before, int& value) {
     if (!skip(before)) return false;
     const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), value);

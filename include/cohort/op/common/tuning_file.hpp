@@ -68,14 +68,14 @@ class TuningFile final : public Tuning {
  public:
   using Tuning::Tuning;
 
-  /// Once, before it is installed.
+  /// Call it once, before install().
   Status parse(std::string text) {
     std::erase(text, '\r');
     TextReader as_written{text};
     as_written.skip("\xef\xbb\xbf");
     text_ = with_trimmed_lines(as_written.rest);
     TextReader lines{text_};
-    // A later version may sum itself differently, so the version comes first.
+    // A later version may have another kind of checksum, so the version is checked first.
     COHORT_DETAIL_TRY(check_version(lines.rest));
     COHORT_DETAIL_TRY(cut_checksum(lines.rest, as_written.rest));
     lines.until("\n");
@@ -140,7 +140,7 @@ class TuningFile final : public Tuning {
     if (!line.skip("checksum ") || line.rest.size() != 8 || !read(&line.rest.front())) {
       return invalid("is cut short or damaged: its last line must be its checksum");
     }
-    // A writer may have summed a comment with blanks at its end.
+    // The checksum may be of the untrimmed text, if a comment ends in blanks.
     as_written = as_written.substr(0, as_written.rfind("checksum "));
     if (stated == crc32_of(text) || stated == crc32_of(as_written)) return {};
     return invalid("is edited or damaged: its checksum does not match");

@@ -1,5 +1,5 @@
-// Where a call ends that no operator takes. The functions are deleted, so `requires { run(x); }`
-// tells the truth, and a compiler shows their lines with the error.
+// Fallback overloads for calls that no operator takes. They are deleted, so `requires { run(x); }`
+// is false for such a call, and a compiler shows their lines with the error.
 #pragma once
 
 #include <cstddef>

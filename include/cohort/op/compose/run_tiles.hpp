@@ -46,7 +46,7 @@ class ViewLaunch {
       requires(const typename Problem::Params& params) { Problem::is_aligned(params); };
 
   static Status check() { return {}; }
-  /// Only the device knows. This many make a tile's main loop outweigh its store.
+  /// A guess, as only the device knows K. This many make a tile's main loop outweigh its store.
   [[nodiscard]] static double steps() { return 16; }
 
   [[nodiscard]] bool is_aligned() const {
@@ -162,7 +162,7 @@ class TileRun {
     const std::int64_t count = tiles(config);
     COHORT_DETAIL_TRY(check_extent(count, "tiles"));
     COHORT_DETAIL_TRY(check_target(config, device_));
-    // What has no kernel has been refused by now.
+    // A configuration that has no kernel has been refused by now.
     if constexpr (is_enabled(config.target) && has_format<T>(config.target, Scaling::after_sum)) {
       return launch_.template launch<config, Parts>(count, device_, stream_);
     } else {
@@ -172,7 +172,7 @@ class TileRun {
 
   template <bool is_fast, class Parts>
   Status launch_best() const {
-    // A Pipeline of the caller's own could not drive a DMA engine.
+    // A Pipeline of the caller's own could not drive TMA or TDM.
     if constexpr (has_default_pipeline<Parts, Problem>) {
       return launch_from<Launch::configs, is_fast, Parts>();
     } else {

@@ -90,7 +90,7 @@ Status with_best(std::type_identity<std::tuple<Algorithms...>> /*list*/, const C
   if (!ask_tuning(call.device, [&] { return tuning_key(conv); }, adopt)) {
     double least = unfit;
     const auto weigh = [&](auto& algorithm) {
-      // Not all estimates count memory, so one below its time is as good as any.
+      // Not all estimates count memory, so one below the memory bound ends the search.
       if (least < call.memory_clocks() || !algorithm.supports()) return;
       if (const double clocks = algorithm.estimate(); clocks <= least) {
         least = clocks;

@@ -1,7 +1,7 @@
 // What an unpinned call chooses from. The entries and their order may change between releases.
 //
 // In an NHWGC convolution, Loader::box also stands for simpler addressing: merged channels must be
-// contiguous, and for backward-weight the smaller image must be a plain matrix of pixels.
+// contiguous, and for backward-weight the forward output must be a plain matrix of pixels.
 #pragma once
 
 #include "cohort/core/config.hpp"
@@ -30,7 +30,7 @@ inline constexpr Config conv_configs[] = {
     {Target::sm_90, 64, 64, 1, 1, 3, Loader::element},
 };
 
-/// Backward-weight: M counts the smaller image's channels, and N the taps times the larger's.
+/// Backward-weight: M counts the forward output's channels, and N the taps times the input's.
 inline constexpr Config conv_weight_configs[] = {
     {Target::gfx942, 128, 128, 2, 2, 1, Loader::box, 2},
     {Target::gfx942, 64, 128, 1, 4, 1, Loader::vector, 2},

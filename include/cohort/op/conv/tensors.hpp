@@ -14,7 +14,7 @@
 
 namespace cohort::detail {
 
-/// Whose sizes an image has. A gradient has those of its tensor.
+/// Whether an image has the sizes of x or of y. dx has those of x, and dy those of y.
 enum class ImageRole : std::uint8_t { x, y };
 
 struct TensorAxis {

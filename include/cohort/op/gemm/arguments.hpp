@@ -39,7 +39,7 @@ struct GroupedGemm {
   /// Elements from one group's B to the next; 0 means that they follow each other.
   std::int64_t b_group_stride = 0;
   Layout e_layout = Layout::row_major;
-  /// Splits K into this many parts, whose fp32 sums are added in a fixed order.
+  /// Split-K: this many parts, whose fp32 partial results are added in a fixed order.
   int kbatch = 1;
   /// A persistent launch fills the device once and loops over tiles; otherwise a block takes one.
   bool persistent = true;
@@ -152,7 +152,7 @@ struct WithPipeline {
 
 /// E = silu(A x gates) * (A x values), for any form but RaggedKGemm. `n` counts E's columns, and B
 /// has 2 n: the gates, then the values. Both products are first rounded to E's type. K is not
-/// split. An epilogue sees the gated value, and not the two sums.
+/// split. An epilogue sees the gated value, and not the two products.
 template <class Gemm>
 struct Gated {
   Gemm gemm;

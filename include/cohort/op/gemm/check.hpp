@@ -102,7 +102,7 @@ inline Status check_device_list(const GemmCall& call) {
   return check_pointer(static_cast<const AnyGroup*>(call.list), "groups");
 }
 
-/// Ends that stop short of max_rows do not tell whether Quantize was given them as live rows.
+/// A transposed layout's pitch is the live rows that Quantize was given, which are unknown here.
 inline Status check_known_pitch(const GemmKind& kind, const AnyGroup& whole) {
   const Scales<const float>& scales = whole.a_scales;
   if (scales.data == nullptr || scales.layout != ScaleLayout::transposed) return {};

@@ -9,7 +9,7 @@ namespace cohort {
 
 namespace detail {
 
-/// A wave holds 128 gates and their values.
+/// For gated GEMMs. A wave must hold both 128 gates and their values, hence tile_n and waves_n.
 inline constexpr Config gated_configs[] = {
     {Target::gfx942, 128, 256, 8, 1, 1, Loader::vector},
     {Target::gfx942, 64, 256, 4, 1, 1, Loader::element},

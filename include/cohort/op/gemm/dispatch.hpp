@@ -76,7 +76,7 @@ struct CheckedGemm {
       COHORT_DETAIL_TRY(
           check_overlap(call, launches.workspace().footprint(workspace), d_views(epilogue)));
     }
-    // What has no kernel has been refused by now.
+    // A configuration that has no kernel has been refused by now.
     if constexpr (is_enabled(config.target) && missing_kernel(config, Traits::kind) == nullptr &&
                   has_format<ElementOfA<In>>(config.target, scaling) &&
                   has_format<ElementOfB<In>>(config.target, scaling)) {

@@ -64,7 +64,7 @@ inline Status describe_records(const GemmCall& call, const Config& config, const
 struct Pass {
   Config first;
   Config general;
-  bool splits_k = false;  ///< The first launch does.
+  bool splits_k = false;  ///< Whether the first launch uses split-K.
   bool takes_leftovers = false;
 };
 
@@ -180,7 +180,7 @@ Status launch_gemm(const GemmCall& call, const GemmLaunch& plan, const Device& d
   COHORT_DETAIL_TRY(
       launch_tiles<config, Problem, Parts>(params, plan.grid, partials, device, stream));
   if constexpr (!kind.gated) {
-    // Adding reads no operand, so all their types share one kernel.
+    // The reduction reads no operand, so all operand types share one kernel.
     using Totals = GemmProblem<f16, Out, Epilogue, GemmViews<Major::any, Major::any>>;
     if (partials != nullptr) {
       params.groups.partials = nullptr;

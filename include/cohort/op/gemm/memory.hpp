@@ -49,7 +49,7 @@ class GemmMemory {
     return row_scales(call_.e_scales, call_.e_scale_bytes, rows(), group_.n);
   }
 
-  /// A footprint of a D needs this to have passed.
+  /// Must pass before the footprint of a D is taken.
   Status check_spans() const {
     for (std::size_t i = 0; i < ds_.size() && group_.m != 0 && group_.n != 0; ++i) {
       const DTensor<void>& d = ds_[i].tensor;
@@ -60,7 +60,7 @@ class GemmMemory {
     return {};
   }
 
-  /// Holds the argument's name as its message.
+  /// The argument's name, as the message of a Status, which formats it without allocating.
   Status name(int tensor) const {
     const char* names[] = {call_.e_name, "a", "b", "a_scales.data", "b_scales.data"};
     if (tensor >= first_d) return invalid("d", tensor - first_d, ".", ds_[tensor - first_d].member);

@@ -57,13 +57,13 @@ inline Status check_fit(const Config& config, const GemmCall& call) {
   return refuse("it needs a b_group_stride that is a multiple of 16 bytes and below 2^40");
 }
 
-/// In doubles, since nothing bounds the products yet.
+/// Tile counts are doubles, since they have not been checked yet and may overflow an integer.
 struct GemmWork {
   double most_tiles;
   double likely_tiles;
   double mean_steps;
   std::int64_t most_steps;
-  bool has_even_tiles;  ///< Every group is known to.
+  bool has_even_tiles;  ///< Every group is known to have an even tile count, as clusters need.
 };
 
 /// For valid groups, whose sizes leave room in an int for rounding up.
@@ -136,7 +136,7 @@ inline int least_share(const GemmCall& call) {
   return static_cast<int>(ceil_div(max<std::int64_t>(call.groups, 1), groups_per_tile));
 }
 
-/// For a call whose tiles an int counts.
+/// The fp32 partials that one split of K writes. The call's tile count must fit an int.
 inline std::int64_t partials_of_split(const GemmCall& call) {
   const auto sums = [](const AnyGroup& group) { return group.m * partial_pitch(group.n); };
   if (call.is_packed()) return sums(call.whole());
@@ -176,7 +176,8 @@ inline Status lay_out(const GemmCall& call, const Config& config, const GemmWork
   return {};
 }
 
-/// The index of the configuration that takes what a list on the device has left over.
+/// The index of the Loader::element configuration, which takes the groups of a list on the device
+/// that the first launch cannot.
 constexpr std::size_t general_config(std::span<const Config> table, Target target) {
   std::size_t index = 0;
   while (table[index].target != target || table[index].loader != Loader::element) ++index;
@@ -233,7 +234,7 @@ class GemmPlanner {
   static constexpr std::size_t longest_table = 64;
 
  private:
-  /// The scales of a list on the device are unknown, and this kernel takes only some.
+  /// The host cannot see a device list's scales, and a tile with few registers takes only some.
   [[nodiscard]] bool is_ruled_out(const Config& config) const {
     return call_.form == Form::device_list && call_.kind.scaling == Scaling::block &&
            has_few_registers(config);
@@ -251,7 +252,7 @@ class GemmPlanner {
     COHORT_DETAIL_TRY(lay_out(call_, config, work, launches.first));
     if (call_.form != Form::device_list) return {};
     const Config& general = table_[general_config(table_, device_.target)];
-    // They include the groups too large for split-K's workspace.
+    // The leftovers include the groups too large for split-K's workspace.
     GemmCall unsplit = call_;
     unsplit.kbatch = 1;
     return lay_out(unsplit, general, measure(unsplit, general), launches.leftovers);

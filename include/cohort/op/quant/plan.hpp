@@ -23,7 +23,7 @@ constexpr GroupConfig general_config(Target target) {
 
 constexpr GroupConfig plain_config(Target target, CodeFormat format) {
   if (target != Target::sm_90) return general_config(target);
-  // Without an instruction for the format, a lane has to spread its other work over more values.
+  // Without a conversion instruction, a lane spreads its fixed costs over more values.
   if (!is_fp8(format) || is_fnuz(format)) return {.pieces = 2, .blocks_per_unit = 4};
   return {.pieces = 1, .blocks_per_unit = 5};
 }
@@ -68,7 +68,7 @@ class QuantPlanner {
   }
 
  private:
-  /// AITER's measurements on gfx1250. Each threshold counts the blocks of the launch it selects.
+  /// Follows AITER's tuning for gfx1250. Each threshold counts the blocks of the launch it selects.
   [[nodiscard]] QuantPlan for_gfx1250(QuantKernel kernel, int lanes) const {
     const bool by_columns = is_by_columns(shape_.scales.layout());
     const std::int64_t simds = std::int64_t{4} * compute_units_;
@@ -100,7 +100,7 @@ class QuantPlanner {
     if (!is_wide || pieces != 1 || !is_one_run) return chosen;
     constexpr unsigned lookahead_bytes = 2560 * 1024;
     chosen.grid.lookahead = lookahead_bytes / (group_width() * value_bytes_);
-    // Four blocks a unit start slower than five, and then go faster. Each also takes 1 KiB itself.
+    // Four blocks an SM start slower than five, and then go faster. Each also takes 1 KiB itself.
     if (tiles_per_unit >= 128) chosen.ballast_bytes = (quant_pool_bytes / 4) - 1024;
     return chosen;
   }

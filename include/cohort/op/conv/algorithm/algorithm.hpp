@@ -13,18 +13,18 @@
 
 namespace cohort::detail {
 
-/// Of the geometry, so a transposed convolution's forward is `backward_data`.
+/// In ConvGeometry's terms, so a transposed convolution's forward is `backward_data`.
 enum class ConvDirection : std::uint8_t { forward, backward_data, backward_weight };
 
 /// A checked convolution, whatever its types.
 struct ConvCall {
   ConvGeometry conv;
   ConvDirection direction;
-  int pinned_merge;  ///< 0 if there is none, as for the splits.
+  int pinned_merge;  ///< 0 if the caller pinned none; likewise pinned_splits.
   int pinned_splits;
   Device device;
 
-  /// What no kernel can beat: both images cross the memory's bus once.
+  /// A lower bound for any kernel: the time to move both images through DRAM once.
   [[nodiscard]] double memory_clocks() const {
     constexpr double values_per_clock = 6.5;
     const auto values = [&](const ImageGeometry& image) {

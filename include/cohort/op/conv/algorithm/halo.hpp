@@ -18,7 +18,7 @@ class HaloAlgorithm {
 
   double estimate() {
     const HaloLaunch& chosen = choose(nullptr);
-    // Implicit GEMM's model flatters it, and most where groups are narrow.
+    // Implicit GEMM's estimate is too low, most for narrow groups, so this one is lowered too.
     return chosen.clocks() / (chosen.group_width() < 32 ? 2 : 1.2);
   }
 

@@ -51,7 +51,7 @@ class PixelMapping {
   }
 
  private:
-  // The hardware's limits for five axes.
+  // The limits of TMA's im2col mode for five axes.
   static constexpr int farthest = 16;
   static constexpr int longest_step = 8;
 

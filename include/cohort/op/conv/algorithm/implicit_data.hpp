@@ -102,7 +102,7 @@ class ImplicitData {
     return ceil_div(row_tiles(config), ceil_div(row_tiles(config), most));
   }
 
-  /// A double, since nothing bounds the product yet.
+  /// A double, since the count has not been checked yet and may overflow an integer.
   [[nodiscard]] double tiles(const Config& config, int merge) const {
     return static_cast<double>(round_up(row_tiles(config), group_tiles(config, merge))) * phases_ *
            sets(merge) * column_tiles(config, merge);
@@ -173,7 +173,7 @@ class ImplicitData {
            (conv_.groups == 1 || conv_.filter_group_stride == packed * outer.channels);
   }
 
-  /// As one K-major matrix for each group.
+  /// Whether the caller's filter already is one K-major matrix for each group.
   [[nodiscard]] bool reads_filter_in_place(int merge) const {
     return merge == 1 && set_matrices_ == 1 && is_filter_packed(source_, result_);
   }

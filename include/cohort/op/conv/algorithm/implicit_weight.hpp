@@ -103,7 +103,7 @@ class ImplicitWeight {
            (merge * conv_.input.channels % step_elements<T> == 0 || conv_.taps() == 1);
   }
 
-  /// They share each load of the large image.
+  /// A cluster's two row tiles share each load of the forward input, by multicast.
   [[nodiscard]] bool uses_clusters(const Config& config, int merge) const {
     return uses_tma(config, merge) && row_tiles(config, merge) % 2 == 0;
   }
@@ -122,7 +122,7 @@ class ImplicitWeight {
     double clocks;
   };
 
-  /// The best of the counts that just fill the device up to four times.
+  /// The fastest of the split-K counts that fill the device from a quarter to four times over.
   [[nodiscard]] Split split(const Config& config, int merge) const {
     const int first = pinned_splits_ == 0 ? 1 : std::clamp(steps_, 1, pinned_splits_);
     Split best{first, clocks(config, merge, first)};
@@ -139,7 +139,7 @@ class ImplicitWeight {
     return best;
   }
 
-  /// The stride between the small image's pixels if it is the same everywhere, else 0.
+  /// The stride between the forward output's pixels if it is the same everywhere, else 0.
   [[nodiscard]] std::int64_t pixel_stride() const {
     const ImageGeometry& image = conv_.output;
     std::int64_t stride = 0;

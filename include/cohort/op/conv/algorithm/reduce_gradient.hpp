@@ -13,7 +13,7 @@ template <class Gradient>
 Status reduce_gradient(const ConvGeometry& conv, TileShape tile, int merge, Partials partials,
                        Stream stream) {
   using Kernel = ReduceGradient<Gradient>;
-  // Many slices mean few weights, which need every thread that they can get.
+  // Many splits mean few weights, and then a thread for each weight keeps more of the device busy.
   const int vector_width = conv.input.channels % 4 == 0 && partials.split_k.divisor() <= 24 ? 4 : 1;
   const int row_vectors = conv.taps() * conv.input.channels / vector_width;
   const std::int64_t vector_count = std::int64_t{conv.groups} * conv.output.channels * row_vectors;

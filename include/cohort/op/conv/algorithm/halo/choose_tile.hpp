@@ -26,7 +26,7 @@ struct HaloGrid {
   int result_patches = 0;
   int shared_bytes = 0;
   int blocks_per_unit = 0;
-  int splits = 0;  ///< The blocks that share a slab's tiles.
+  int splits = 0;  ///< The thread blocks that share a channel block's tiles.
   double clocks = unfit;
   double cost = unfit;  ///< What ranks the tiles: the clocks, and those of surplus bytes.
 };
@@ -50,7 +50,7 @@ class HaloTileChooser {
         std::min({limits_.block_threads / wave_size(target_), atoms, most_halo_waves});
     for (int waves = 1; waves <= most_waves; ++waves) {
       if (only != nullptr && only->waves != waves) continue;
-      // The last slab should not leave many waves idle.
+      // The last channel block should not leave many waves idle.
       if (round_up(atoms, waves) - atoms <= 1 + (atoms / 16))
         channel_blocks[channel_block_count++] = channel_block_of(waves);
     }
@@ -78,8 +78,8 @@ class HaloTileChooser {
   /// TMA's boxes are at most 256 words wide.
   static constexpr int most_box_chunks = 128;
 
-  // There are some hundred pairs of a shape and a slab, and a call weighs them all. What depends on
-  // only one of the two is worked out once.
+  // There are some hundred pairs of a shape and a channel block width, and a call weighs them all.
+  // What depends on only one of the two is worked out once.
   struct Shape {
     Extents extents;
     double cover;
@@ -102,7 +102,7 @@ class HaloTileChooser {
     int most_blocks_per_unit;
   };
 
-  /// The share of all tiles' positions that exist; 0 if the octets do not make whole atoms.
+  /// The share of all tiles' positions that exist; 0 if the pixel groups do not make whole atoms.
   [[nodiscard]] double cover(const Extents& extents) const {
     double share = 1;
     int positions = 1;
@@ -169,7 +169,7 @@ class HaloTileChooser {
                           (is_hopper() ? halo_ring_state_bytes : 0);
       if (grid.shared_bytes > capacity) return;
       const int most_resident = resident_with(grid.shared_bytes);
-      // With a second patch, no wave waits for the store of the first.
+      // With a second result patch, no wave waits for the store of the first.
       if (is_hopper() && !limits_.reads_result &&
           resident_with(grid.shared_bytes + result_bytes) == most_resident) {
         grid.result_patches = 2;
@@ -190,8 +190,8 @@ class HaloTileChooser {
     }
   }
 
-  /// On AMD, bytes that are requested more than once cost as much as the others: halos, windows
-  /// that slabs share, and each block's weights or partial gradients.
+  /// On AMD, the model charges in full for bytes that are requested more than once: halos, windows
+  /// that channel blocks share, and each block's weights or partial gradients.
   [[nodiscard]] double surplus_clocks(const HaloGrid& grid, const Shape& shape,
                                       const BlockWidth& channel_block) const {
     if (is_hopper()) return 0;

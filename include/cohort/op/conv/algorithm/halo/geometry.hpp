@@ -30,7 +30,7 @@ class HaloGeometry {
 
   HaloGeometry(ConvGeometry conv, ConvDirection direction, Target target)
       : direction_(direction), target_(target) {
-    // A flat problem has no strips to slide down, so its images take the place of the height.
+    // A height of 1 has no rows to slide down, so the batch takes its place.
     swaps_batch_ = conv.input.sizes[1] == 1 && conv.output.sizes[1] == 1 &&
                    conv.axes[1].filter == 1 && conv.axes[1].pad == 0;
     if (swaps_batch_) {
@@ -82,7 +82,7 @@ class HaloGeometry {
     return tile.extents[axis] * (axis == 0 ? 1 : axes_[axis - 1].result_step);
   }
 
-  /// The source chunks of the widest slab.
+  /// The source chunks of the widest channel block.
   [[nodiscard]] int source_chunks(int waves) const {
     int most = 0;
     for (int atom = 0; atom < std::min(atoms(), waves * period()); atom += waves) {
@@ -105,8 +105,8 @@ class HaloGeometry {
   };
 
   /// In chunks, for a patch `width` pixels wide. An odd pitch spreads eight pixels over the banks.
-  /// CDNA reads two neighbouring chunks of four at once, so its pixels should lie twice that apart,
-  /// and gfx950 also mixes the atom's two octets, which should start in one bank.
+  /// CDNA reads two adjacent chunks of four pixels at once, so there the pitch is twice an odd
+  /// number. gfx950 also mixes the atom's two pixel groups, which should start in the same bank.
   [[nodiscard]] Pitches pitches(int chunks, int width, bool is_source) const {
     if (wave_size(target_) == 32 || !is_source || direction_ == ConvDirection::backward_weight)
       return {chunks | 1, (chunks | 1) * width};
@@ -114,7 +114,7 @@ class HaloGeometry {
     return {pixel, round_up(pixel * width, target_ == Target::gfx950 ? 16 : 1)};
   }
 
-  /// Of an image's part of a patch. TMA needs each to start on a line.
+  /// The bytes from one image of a patch to the next. TMA needs each aligned to 128 bytes.
   [[nodiscard]] int image_pitch(int bytes) const {
     return target_ == Target::sm_90 ? round_up(bytes, 128) : bytes;
   }
@@ -124,7 +124,7 @@ class HaloGeometry {
     int rows;
   };
 
-  /// What a patch's runs depend on, beside its slab.
+  /// What a patch's segments depend on, beside its channel block.
   struct SegmentSource {
     int columns;  ///< Of pieces, for each chunk of a pixel.
     int height;
@@ -214,7 +214,7 @@ class HaloGeometry {
     return 2 * (axis == 0 ? image.strides.batch : image.spatial_strides()[axis - 1]);
   }
 
-  /// Atoms after which their windows repeat.
+  /// The number of atoms after which the pattern of their source windows repeats.
   [[nodiscard]] int period() const {
     const int channels = result().channels * (8 / std::gcd(source().channels, 8));
     return channels / std::gcd(channels, atom_columns(target_));
@@ -334,7 +334,7 @@ class HaloGeometry {
     return places;
   }
 
-  /// False if there are too many.
+  /// False if there are more than most_halo_steps.
   bool list_steps(HaloConv& halo, int slots) const {
     const int phases =
         axes_[0].phases.divisor() * axes_[1].phases.divisor() * axes_[2].phases.divisor();
@@ -356,7 +356,7 @@ class HaloGeometry {
     return true;
   }
 
-  /// For the steps of one phase. A phase without any gets an empty run, which writes zeros.
+  /// For the steps of one phase. A phase without any gets an empty sequence, which writes zeros.
   static void list_sequences(HaloConv& halo, int first_step, int slots) {
     if (first_step == halo.step_count) halo.sequences[halo.sequence_count++] = {};
     for (int step = first_step; step < halo.step_count; ++step) {

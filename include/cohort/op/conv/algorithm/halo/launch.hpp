@@ -20,8 +20,9 @@ namespace cohort::detail {
 
 inline constexpr std::size_t slot_classes = 4;
 
-/// By their need for registers. Gradients beyond the slots take further passes over both images, so
-/// on AMD, where two waves a SIMD leave the room, the third class holds more.
+/// The classes of HaloSlots, by their need for registers. Gradients beyond the slots take further
+/// passes over both images, so on AMD, where two waves a SIMD leave the room, the third class holds
+/// more.
 constexpr HaloSlots halo_slots(std::size_t index, Target target, bool holds_gradients) {
   const int most_steps = holds_gradients && target != Target::sm_90 ? 9 : 6;
   const HaloSlots classes[slot_classes] = {{3, 3}, {3, 5}, {most_steps, 3}, {4, 7}};

@@ -1,5 +1,6 @@
-// Models of the halo kernels' time. A unit's blocks each take a tile in the time of the slowest of
-// three things: issuing their instructions, moving their bytes, and one block's chain of latencies.
+// Models of the halo kernels' time. A block takes a tile in the time of the slowest of three
+// things: issuing the instructions of all blocks on its CU or SM, moving their bytes, and its own
+// chain of latencies.
 #pragma once
 
 #include <cmath>
@@ -12,17 +13,17 @@ namespace cohort::detail {
 struct HaloWork {
   int waves;
   int stages;
-  int resident;  ///< Blocks on a unit at once.
-  double share;  ///< The same, on average over the units.
-  double tiles;  ///< That follow each other on a unit.
-  double atoms;  ///< Strips of them that a wave goes down.
+  int resident;  ///< Blocks on a CU or SM at once.
+  double share;  ///< The same, on average over the device.
+  double tiles;  ///< Those that follow each other on a CU or SM.
+  double atoms;  ///< Atoms of row tiles that a wave goes down.
   double taps;   ///< Over all steps.
   double steps;
   double source;
   double own_source;  ///< Without the halo.
   double result;
   double cover;              ///< The share of the positions that exist.
-  int channel_block_chunks;  ///< Of the result; 0 if a slab is the whole pixel.
+  int channel_block_chunks;  ///< Of the result; 0 if a channel block is the whole pixel.
   int result_patches;
   double partials;  ///< The weight gradients that it writes at its end; 0 if it stores results.
 
@@ -35,12 +36,12 @@ struct HaloWork {
   }
   [[nodiscard]] bool splits(int unit) const { return channel_block_chunks % unit != 0; }
 
-  /// With a soft maximum of the three. What is well above `to_beat` may be given as `unfit`.
+  /// Takes a soft maximum of issue, memory and latency. Well above `to_beat` it may give `unfit`.
   [[nodiscard]] double total(double issue, double memory, double latency, double rest,
                              double to_beat) const {
     const auto cube = [](double value) { return value * value * value; };
     const double cubes = cube(issue) + cube(memory) + cube(latency);
-    // The root would cost as much as the whole model.
+    // An early exit, since the cube root would cost as much as the whole model.
     if (cubes * cube(tiles) > cube((1.001 * to_beat) - rest)) return unfit;
     return (tiles * std::cbrt(cubes)) + rest;
   }
@@ -134,7 +135,7 @@ inline double amd_halo_clocks(const HaloWork& work, double to_beat) {
       (work.atoms * ((38 * work.taps) + (108 * work.steps))) + (0.61 * work.chunks() / work.waves);
   const double issue = ceil_div(work.resident * work.waves, 4) * wave_work;
 
-  // Slabs that are narrow, or that end inside a sector, waste bandwidth.
+  // Channel blocks that are narrow, or that end inside a sector, are charged for wasted bandwidth.
   const double waste = (0.82 * work.narrowness()) + (work.splits(2) ? 0.19 : 0);
   const double memory = work.share * ((1.09 * work.new_chunks() * (1 + waste)) +
                                       (work.splits(4) ? 0.135 * work.source : 0) +
