@@ -1,6 +1,6 @@
 // A kernel of your own. You write a Problem, which turns tile numbers into views; cohort supplies
-// the scheduler, the pipeline and the epilogue, or takes yours as Parts. docs/composing.md has the
-// concepts, and cohort/blocks.hpp what such parts are made of.
+// the scheduler, the pipeline and the epilogue, or takes yours as Parts. See docs/composing.md for
+// Problems, and docs/blocks.md for parts.
 #pragma once
 
 #include "cohort/op/compose/run_tiles.hpp"

@@ -82,15 +82,15 @@ Tally* Tally::active() { return tally.get(); }
 
 void Tally::log_global_read(std::uintptr_t address, std::size_t bytes, unsigned block) {
   counters.global_bytes_read += bytes;
-  const unsigned die = 1U << (block % 8);
+  const unsigned xcd = 1U << (block % 8);
   for (const std::uintptr_t end = address + bytes; address < end;) {
-    auto& page = dies_by_byte_[address / page_bytes];
+    auto& page = xcds_by_byte_[address / page_bytes];
     const std::uintptr_t stop = std::min(end, (address / page_bytes + 1) * page_bytes);
     for (; address < stop; ++address) {
-      std::uint8_t& dies = page[address % page_bytes];
-      counters.distinct_bytes_read += dies == 0 ? 1 : 0;
-      counters.die_bytes_read += (dies & die) == 0 ? 1 : 0;
-      dies |= die;
+      std::uint8_t& xcds = page[address % page_bytes];
+      counters.distinct_bytes_read += xcds == 0 ? 1 : 0;
+      counters.die_bytes_read += (xcds & xcd) == 0 ? 1 : 0;
+      xcds |= xcd;
     }
   }
 }

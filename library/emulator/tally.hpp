@@ -27,7 +27,7 @@ class Tally {
   // Takes every lane's n-th access since the last step as one instruction of the wave.
   void close_step();
 
-  // Block b runs on die b % 8, which has an L2 of its own.
+  // Block b runs on XCD b % 8, which has an L2 of its own.
   void log_global_read(std::uintptr_t address, std::size_t bytes, unsigned block);
 
   Counters counters;
@@ -35,7 +35,7 @@ class Tally {
  private:
   std::array<std::vector<LdsUse>, max_wave_size> uses_;
   static constexpr std::size_t page_bytes = 4096;
-  std::unordered_map<std::uintptr_t, std::array<std::uint8_t, page_bytes>> dies_by_byte_;
+  std::unordered_map<std::uintptr_t, std::array<std::uint8_t, page_bytes>> xcds_by_byte_;
 };
 
 }  // namespace cohort::emulator::detail

@@ -55,7 +55,8 @@ TEST_F(Traffic, AlignedGemmsMeetNoBankConflict) {
   }
 }
 
-// A die's 32 tiles can share no fewer than 8 + 4 bands of A and B. In plain order they read 16 + 2.
+// An XCD's 32 tiles can share no fewer than 8 + 4 bands of A and B. In plain order they read 16
+// + 2.
 TEST_F(Traffic, ALargeGemmTakesTheLargeTileAndKeepsNeighboursOnOneDie) {
   emulator::set_compute_units(256);
   const GemmTrial trial(
@@ -63,7 +64,7 @@ TEST_F(Traffic, ALargeGemmTakesTheLargeTileAndKeepsNeighboursOnOneDie) {
   const emulator::Counters counters = count(trial);
   const auto least = static_cast<double>(counters.distinct_bytes_read);
   EXPECT_NEAR(ratio("requested by blocks", counters.global_bytes_read, least), 4096.0 / 256, 0.1);
-  EXPECT_NEAR(ratio("read by dies", counters.die_bytes_read, least), 8.0 * (8 + 4) / 32, 0.01);
+  EXPECT_NEAR(ratio("read by XCDs", counters.die_bytes_read, least), 8.0 * (8 + 4) / 32, 0.01);
 }
 
 class HaloTraffic : public Traffic {

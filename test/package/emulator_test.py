@@ -62,7 +62,7 @@ class Project(Scratch):
         for name, content in files.items():
             self.assertNotIn(bytes(ROOT / "include"), content, name)
 
-        # Quantization is what reduces across lanes, and so needs the other stand-in for rocPRIM.
+        # Quantization is what reduces across lanes, and so needs the stand-in for rocPRIM.
         quickstart = ROOT / "example/quickstart"
         self.write("consumer/programs/quantize/gpu.hpp", (quickstart / "gpu.hpp").read_text())
         quantize = (quickstart / "quantize.hip").read_text()

@@ -1,30 +1,22 @@
-// Scans and matches across lanes. Apart from device.hpp, so that only their users compile rocPRIM.
+// Scans and matches across lanes.
 #pragma once
 
 #include <cstdint>
 
 #include "cohort/arch/device.hpp"
 
-#if !COHORT_NVIDIA
-#include <rocprim/warp/warp_scan.hpp>
-#endif
-
 namespace cohort::detail {
 
-/// An inclusive prefix sum across the wave. The whole wave calls it.
-COHORT_DEVICE int sum_through_lane(int value) {
-#if COHORT_NVIDIA
-  // CUB's scan is these same shuffles, and its header takes seconds to compile.
+/// An inclusive scan across the wave, which all its lanes call. The scans of rocPRIM and CUB would
+/// add seconds to the compilation of every GEMM.
+template <class Combine>
+COHORT_DEVICE int scan_lanes(int value, const Combine& combine) {
+  const int lane = opaque(lane_index());
   COHORT_UNROLL
   for (int distance = 1; distance < wave_lanes(); distance *= 2) {
-    const int below = __shfl_up_sync(all_lanes, value, distance);
-    if (lane_index() >= distance) value += below;
+    const int earlier = shuffle(value, max(lane - distance, 0));
+    if (lane >= distance) value = combine(earlier, value);
   }
-#else
-  using Scan = rocprim::warp_scan<int, wave_lanes()>;
-  typename Scan::storage_type unused;  // Empty for a power of two.
-  Scan().inclusive_scan(value, value, unused);
-#endif
   return value;
 }
 

@@ -49,10 +49,10 @@ struct ImageGeometry {
   /// Whether the merged channels come in aligned, contiguous chunks.
   template <class T>
   [[nodiscard]] bool has_chunks(int merge) const {
-    const int run = is_fused(merge) ? merge * channels : channels;
-    const std::int64_t run_stride = is_fused(merge) ? merge * strides.group : strides.group;
+    const int segment = is_fused(merge) ? merge * channels : channels;
+    const std::int64_t segment_stride = is_fused(merge) ? merge * strides.group : strides.group;
     const std::int64_t all =
-        run | run_stride | strides.batch | strides.depth | strides.height | strides.width;
+        segment | segment_stride | strides.batch | strides.depth | strides.height | strides.width;
     return channel_step() == 1 && all % chunk_elements<T> == 0 && is_aligned(data, chunk_bytes);
   }
 

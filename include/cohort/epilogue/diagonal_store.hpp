@@ -22,7 +22,7 @@ COHORT_DEVICE void store_diagonal(const HaloConv& conv, const GradientPartials& 
   const int sources = conv.source_group.divisor();
   COHORT_UNROLL
   for (int column = 0; column < Atom::vector_width; ++column) {
-    const int channel = block.first_channel + Atom::sum_column(lane) + column;
+    const int channel = block.first_channel + Atom::accumulator_column(lane) + column;
     if (2 * channel >= conv.result.pixel_bytes) continue;
     const auto [group, result] = conv.result_group.split(channel);
     const std::int64_t row =
@@ -35,7 +35,7 @@ COHORT_DEVICE void store_diagonal(const HaloConv& conv, const GradientPartials& 
       const int slot = i / Atom::lane_rows;
       if (first_step + slot >= conv.step_count) break;
       const HaloStep& step = conv.steps[first_step + slot];
-      const int depth = Atom::sum_row(lane, i % Atom::lane_rows);
+      const int depth = Atom::accumulator_row(lane, i % Atom::lane_rows);
       const int first_tap = HaloStep::field(step.first_taps, depth >> 3);
       const int source = window + (HaloStep::field(step.chunks, depth >> 3) * 8) + (depth & 7);
       const bool exists = source >= 0 && source < sources && first_tap != HaloStep::padding;

@@ -7,7 +7,7 @@
 
 namespace cohort::detail {
 
-/// Under split-K, writes to the Output's partial_slice(split, splits). Otherwise as DefaultStore.
+/// Under split-K, writes to the Output's split_part(split, splits). Otherwise as DefaultStore.
 template <class Output>
 struct SplitKStore {
   static constexpr int wave_bytes = DefaultStore<Output>::wave_bytes;
@@ -17,8 +17,7 @@ struct SplitKStore {
                                   const StorePlace& place) {
     if (place.partials.data == nullptr) return DefaultStore<Output>::store(output, acc, place);
     const FastDivisor& split_k = place.partials.split_k;
-    store_vectors(output.partial_slice(split_k.split(place.item).remainder, split_k.divisor()),
-                  acc);
+    store_vectors(output.split_part(split_k.split(place.item).remainder, split_k.divisor()), acc);
   }
 };
 

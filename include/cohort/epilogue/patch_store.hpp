@@ -30,7 +30,8 @@ class PatchStore {
     const int lane = is_plain ? lane_index() : opaque(lane_index());
     COHORT_UNROLL
     for (int i = 0; i < Atom::lane_rows; ++i) {
-      const RowTile row_tile{phase, pixel_group, Atom::sum_row(lane, i), Atom::sum_column(lane)};
+      const RowTile row_tile{phase, pixel_group, Atom::accumulator_row(lane, i),
+                             Atom::accumulator_column(lane)};
       if constexpr (is_plain) {
         stage_vectors(row_tile, i, acc);
       } else {
@@ -47,9 +48,10 @@ class PatchStore {
       for (int n = 0; n < params_.conv.phase_count() * row_tile_values; ++n) {
         const PatchStore again(reread(params_), channel_block_, patch_, tile_);
         const int lane = opaque(lane_index());
-        again.redo({again.params_.conv.phases[n / row_tile_values], index / Atom::lane_rows * 2,
-                    Atom::sum_row(lane, index % Atom::lane_rows), Atom::sum_column(lane)},
-                   n % row_tile_values);
+        again.redo(
+            {again.params_.conv.phases[n / row_tile_values], index / Atom::lane_rows * 2,
+             Atom::accumulator_row(lane, index % Atom::lane_rows), Atom::accumulator_column(lane)},
+            n % row_tile_values);
       }
     }
   }

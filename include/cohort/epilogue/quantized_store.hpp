@@ -102,18 +102,17 @@ struct QuantizedOutput {
   COHORT_DEVICE void write_codes(const Accumulators& acc, int i, int first_vector,
                                  const Words<words>& all) const {
     using Values = Vector<std::uint8_t, Accumulators::vector_width>;
-    const auto vector_count =
-        bit_cast<Vector<Values, sizeof all / Accumulators::vector_width>>(all);
+    const auto pieces = bit_cast<Vector<Values, sizeof all / Accumulators::vector_width>>(all);
     COHORT_UNROLL
     for (int j = 0; j < static_cast<int>(sizeof all) / Accumulators::vector_width; ++j) {
       const int column = acc.column(first_vector + j);
       if (column >= columns) continue;
       std::uint8_t* first = codes + (acc.row(i) * stride) + column;
       if (vectors) {
-        global_store(reinterpret_cast<Values*>(first), vector_count[j]);
+        global_store(reinterpret_cast<Values*>(first), pieces[j]);
       } else {
         auto rest = static_cast<std::uint64_t>(
-            bit_cast<typename Bits<Accumulators::vector_width>::Type>(vector_count[j]));
+            bit_cast<typename Bits<Accumulators::vector_width>::Type>(pieces[j]));
         COHORT_NO_UNROLL
         for (int e = 0; e < min(Accumulators::vector_width, columns - column); ++e, rest >>= 8U) {
           global_store(first + e, static_cast<std::uint8_t>(rest));

@@ -29,12 +29,12 @@ struct Partials {
     const float* first = tile(tile_index * split_k.divisor(), shape) + place;
     Values sum{};
     COHORT_NO_UNROLL
-    for (int slice = 0; slice < split_k.divisor(); slice += in_flight) {
+    for (int split = 0; split < split_k.divisor(); split += in_flight) {
       Values parts[in_flight]{};
       COHORT_UNROLL
       for (int i = 0; i < in_flight; ++i) {
-        const std::int64_t offset = std::int64_t{slice + i} * (shape.m * shape.n);
-        if (slice + i < split_k.divisor()) {
+        const std::int64_t offset = std::int64_t{split + i} * (shape.m * shape.n);
+        if (split + i < split_k.divisor()) {
           parts[i] = global_load(reinterpret_cast<const Values*>(first + offset));
         }
       }

@@ -132,7 +132,7 @@ COHORT_DEVICE std::uint32_t max_of_halves(std::uint32_t a, std::uint32_t b) {
 /// next kernel start early, and prefetch an address or a range of whole chunks into L2.
 COHORT_DEVICE void launch_dependents() {}
 COHORT_DEVICE void prefetch_piece(const void* /*address*/) {}
-COHORT_DEVICE void prefetch_run(const void* /*address*/, int /*bytes*/) {}
+COHORT_DEVICE void prefetch_bytes(const void* /*address*/, int /*bytes*/) {}
 
 /// Within two units in the last place. Subnormals count as zero.
 COHORT_DEVICE float fast_exp2(float value) { return __builtin_amdgcn_exp2f(value); }

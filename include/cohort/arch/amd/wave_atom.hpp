@@ -64,8 +64,8 @@ struct WaveAtom {
     return (value / 8 * 16) + (lane / atom_side * 8) + (value % 8);
   }
 
-  COHORT_DEVICE static int sum_row(int lane, int /*i*/) { return lane % atom_side; }
-  COHORT_DEVICE static int sum_column(int lane) { return lane / atom_side * vector_width; }
+  COHORT_DEVICE static int accumulator_row(int lane, int /*i*/) { return lane % atom_side; }
+  COHORT_DEVICE static int accumulator_column(int lane) { return lane / atom_side * vector_width; }
 };
 
 }  // namespace cohort::detail

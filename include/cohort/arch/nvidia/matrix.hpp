@@ -67,18 +67,18 @@ COHORT_DEVICE void fence_accumulators(std::uint32_t (&acc)[count]) {
 #define COHORT_DETAIL_FOUR(c, i) c(d[i]), c(d[(i) + 1]), c(d[(i) + 2]), c(d[(i) + 3])
 #define COHORT_DETAIL_SIXTEEN(c, i) COHORT_DETAIL_FOUR(c, i), COHORT_DETAIL_FOUR(c, (i) + 4), \
   COHORT_DETAIL_FOUR(c, (i) + 8), COHORT_DETAIL_FOUR(c, (i) + 12)
-#define COHORT_DETAIL_SUMS_64(c) COHORT_DETAIL_SIXTEEN(c, 0), COHORT_DETAIL_SIXTEEN(c, 16)
-#define COHORT_DETAIL_SUMS_128(c) \
-  COHORT_DETAIL_SUMS_64(c), COHORT_DETAIL_SIXTEEN(c, 32), COHORT_DETAIL_SIXTEEN(c, 48)
-#define COHORT_DETAIL_SUMS_192(c) \
-  COHORT_DETAIL_SUMS_128(c), COHORT_DETAIL_SIXTEEN(c, 64), COHORT_DETAIL_SIXTEEN(c, 80)
-#define COHORT_DETAIL_SUMS_256(c) \
-  COHORT_DETAIL_SUMS_192(c), COHORT_DETAIL_SIXTEEN(c, 96), COHORT_DETAIL_SIXTEEN(c, 112)
+#define COHORT_DETAIL_ACCUMULATORS_64(c) COHORT_DETAIL_SIXTEEN(c, 0), COHORT_DETAIL_SIXTEEN(c, 16)
+#define COHORT_DETAIL_ACCUMULATORS_128(c) \
+  COHORT_DETAIL_ACCUMULATORS_64(c), COHORT_DETAIL_SIXTEEN(c, 32), COHORT_DETAIL_SIXTEEN(c, 48)
+#define COHORT_DETAIL_ACCUMULATORS_192(c) \
+  COHORT_DETAIL_ACCUMULATORS_128(c), COHORT_DETAIL_SIXTEEN(c, 64), COHORT_DETAIL_SIXTEEN(c, 80)
+#define COHORT_DETAIL_ACCUMULATORS_256(c) \
+  COHORT_DETAIL_ACCUMULATORS_192(c), COHORT_DETAIL_SIXTEEN(c, 96), COHORT_DETAIL_SIXTEEN(c, 112)
 #define COHORT_DETAIL_WGMMA(width, type, tail)                                                     \
   if constexpr (n == (width) && std::is_same_v<T, type>) {                                         \
     asm volatile("wgmma.mma_async.sync.aligned.m64n" #width "k16.f32." #type "." #type             \
                  " {" COHORT_DETAIL_NAMES_##width "}, " tail ";"                                   \
-                 : COHORT_DETAIL_SUMS_##width("+f")                                                \
+                 : COHORT_DETAIL_ACCUMULATORS_##width("+f")                                                \
                  : "l"(a), "l"(b), "n"(int{a_transposed}), "n"(int{b_transposed}));                \
   }
 #define COHORT_DETAIL_WIDTH(width, tail) \
@@ -87,7 +87,7 @@ COHORT_DEVICE void fence_accumulators(std::uint32_t (&acc)[count]) {
   if constexpr (n == (width)) {                                                                    \
     asm volatile("wgmma.mma_async.sync.aligned.m64n" #width "k32." types                           \
                  " {" COHORT_DETAIL_NAMES_##width "}, " tail signs ";"                             \
-                 : COHORT_DETAIL_SUMS_##width("+r") : "l"(a), "l"(b), "n"(int{adds}));             \
+                 : COHORT_DETAIL_ACCUMULATORS_##width("+r") : "l"(a), "l"(b), "n"(int{adds}));             \
   }
 #define COHORT_DETAIL_BYTES(TypeA, TypeB, types, signs)                                            \
   if constexpr (std::is_same_v<A, TypeA> && std::is_same_v<B, TypeB>) {                            \
@@ -128,10 +128,10 @@ COHORT_DEVICE void wgmma_8bit(std::uint32_t (&d)[n / 2], std::uint64_t a, std::u
 #undef COHORT_DETAIL_NAMES_256
 #undef COHORT_DETAIL_FOUR
 #undef COHORT_DETAIL_SIXTEEN
-#undef COHORT_DETAIL_SUMS_64
-#undef COHORT_DETAIL_SUMS_128
-#undef COHORT_DETAIL_SUMS_192
-#undef COHORT_DETAIL_SUMS_256
+#undef COHORT_DETAIL_ACCUMULATORS_64
+#undef COHORT_DETAIL_ACCUMULATORS_128
+#undef COHORT_DETAIL_ACCUMULATORS_192
+#undef COHORT_DETAIL_ACCUMULATORS_256
 #undef COHORT_DETAIL_WGMMA
 #undef COHORT_DETAIL_WIDTH
 

@@ -53,7 +53,7 @@ COHORT_DEVICE void prefetch_piece(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
 }
 
-COHORT_DEVICE void prefetch_run(const void* address, int bytes) {
+COHORT_DEVICE void prefetch_bytes(const void* address, int bytes) {
   asm volatile(
       "cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(__cvta_generic_to_global(address)),
       "r"(bytes));

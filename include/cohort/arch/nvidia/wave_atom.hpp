@@ -67,8 +67,8 @@ struct WaveAtom {
   COHORT_DEVICE static int operand_depth(int lane, int value) {
     return (value / 2 * 8) + (lane % 4 * 2) + (value % 2);
   }
-  COHORT_DEVICE static int sum_row(int lane, int i) { return ((lane >> 2) & 7) + (8 * i); }
-  COHORT_DEVICE static int sum_column(int lane) { return lane % 4 * 2; }
+  COHORT_DEVICE static int accumulator_row(int lane, int i) { return ((lane >> 2) & 7) + (8 * i); }
+  COHORT_DEVICE static int accumulator_column(int lane) { return lane % 4 * 2; }
 };
 
 }  // namespace cohort::detail

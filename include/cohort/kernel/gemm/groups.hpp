@@ -35,7 +35,7 @@ struct alignas(chunk_bytes) GroupRecord {
   /// The group's place in the caller's list, less that of this record.
   int displacement;
   /// Under split-K, how many partials of one split belong to the groups before this one.
-  std::int64_t earlier_sums;
+  std::int64_t earlier_partials;
 };
 
 /// Split-K's fp32 partials lie as [rows, splits, pitch], so that a vector of 4 is always whole and

@@ -31,8 +31,8 @@ struct GemmOutput : MatrixOutput<Out> {
     return (*epilogue)(value, GemmPosition{corner.row + row, corner.column + j, corner.group});
   }
 
-  /// One split's part of the workspace, for a view that starts at GemmProblem::partial_sums.
-  COHORT_DEVICE MatrixOutput<float> partial_slice(int index, int split_k) const {
+  /// One split's part of the workspace, for a view that starts at GemmProblem::partials_at.
+  COHORT_DEVICE MatrixOutput<float> split_part(int index, int split_k) const {
     const std::int64_t pitch = this->row_stride;
     return {reinterpret_cast<float*>(this->data) + (index * pitch),
             split_k * pitch,
@@ -191,7 +191,7 @@ class GemmProblem : public ProblemTraits {
       // Under split-K the view holds the partials' address instead of E's, as the largest tiles
       // have no registers for both.
       if (!Views::gated && groups().partials != nullptr) {
-        matrix.data = reinterpret_cast<Out*>(partial_sums(groups().partials));
+        matrix.data = reinterpret_cast<Out*>(partials_at(groups().partials));
         matrix.row_stride = partial_row();
       }
       return {matrix,
@@ -208,9 +208,9 @@ class GemmProblem : public ProblemTraits {
   }
 
   /// Under split-K: the tile's corner in the first split. partial_row() floats lie between splits.
-  COHORT_DEVICE float* partial_sums(float* partials) const {
+  COHORT_DEVICE float* partials_at(float* partials) const {
     const std::int64_t earlier =
-        field(&GroupRecord::earlier_sums) + (std::int64_t{packed_row()} * partial_row());
+        field(&GroupRecord::earlier_partials) + (std::int64_t{packed_row()} * partial_row());
     return partials + (earlier * groups().split_k) + corner_.column;
   }
 

@@ -33,7 +33,7 @@ struct SplitKReduce {
       if (row < min(output.rows, shape.m) && column < output.columns) {
         const int pitch = problem.partial_row();
         const FastDivisor split_k = params.partials.split_k;
-        const Partials of_row{problem.partial_sums(params.partials.data) +
+        const Partials of_row{problem.partials_at(params.partials.data) +
                                   (std::int64_t{row} * split_k.divisor() * pitch),
                               split_k};
         store(output, output.row(row), column,

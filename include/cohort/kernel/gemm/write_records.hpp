@@ -66,7 +66,7 @@ struct DepthCuts {
   COHORT_DEVICE GroupRecord record(const GemmKind& kind, int index, int first, int end) const {
     GroupRecord group = whole;
     group.k = end - first;
-    group.earlier_sums = std::int64_t{index} * whole.m * partial_pitch(whole.n);
+    group.earlier_partials = std::int64_t{index} * whole.m * partial_pitch(whole.n);
     group.e = static_cast<std::byte*>(whole.e) + (index * e_group_stride * kind.e_bytes);
     if (e_group_stride * kind.e_bytes % chunk_bytes != 0) group.e_vectors = 0;
     if (group.k == 0) return group;
@@ -89,7 +89,7 @@ struct DeviceGroups {
   TileShape least_tile;
   std::int64_t max_m;
   std::int64_t max_n;
-  std::int64_t sums_per_group;  ///< Under split-K, a group's partials in one split.
+  std::int64_t partials_per_group;  ///< Under split-K, a group's partials in one split.
   Config config;
   bool takes_leftovers;
 
@@ -116,7 +116,7 @@ struct DeviceGroups {
                       misfit(config, kind, group, 1) == nullptr;
     if (fits == takes_leftovers) return {};
     GroupRecord record = kind.record(group);
-    record.earlier_sums = index * sums_per_group;
+    record.earlier_partials = index * partials_per_group;
     return record;
   }
 

@@ -28,9 +28,10 @@ struct DequantizeKernel {
     constexpr int lanes = dequantize_cols / piece_cols;
     constexpr unsigned subgroups = threads / lanes;
     const ExpertWork work(p.shape, p.grid);
-    const auto live_runs = static_cast<unsigned>(work.live_rows * p.grid.groups_per_row.divisor());
+    const auto live_segments =
+        static_cast<unsigned>(work.live_rows * p.grid.groups_per_row.divisor());
     for (unsigned index = (work.first_tile * subgroups) + (thread_index() / lanes);
-         index < live_runs; index += work.tile_step * subgroups) {
+         index < live_segments; index += work.tile_step * subgroups) {
       const auto [row, run] = p.grid.groups_per_row.split(static_cast<int>(index));
       const int col = (run * dequantize_cols) + (thread_index() % lanes * piece_cols);
       if (col < p.shape.cols) dequantize_piece(p, work, row, col);

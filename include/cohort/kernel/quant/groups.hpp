@@ -124,8 +124,8 @@ class QuantizeGroups {
     if (p.grid.lookahead != 0 && thread_index() == 0 && end + p.grid.lookahead <= live_groups) {
       constexpr int lane_cols = config.pieces * Share::piece_cols;
       const unsigned skipped = (p.grid.lookahead * lane_cols) << p.grid.subgroup_shift;
-      prefetch_run(row + share.col(p.grid, 0) + skipped,
-                   p.grid.threads * config.pieces * piece_bytes);
+      prefetch_bytes(row + share.col(p.grid, 0) + skipped,
+                     p.grid.threads * config.pieces * piece_bytes);
     }
     if (block_index() >= p.grid.early_blocks) return;
     COHORT_UNROLL

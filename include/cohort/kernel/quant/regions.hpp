@@ -34,7 +34,7 @@ struct QuantizeRegions {
       const Region region(p, work, is_live ? work.live_rows : 0, scale_row, group);
 
       Kept kept{region.pieces};
-      const std::uint32_t amax = wide_team_max(largest_in(p, region, kept), lanes);
+      const std::uint32_t amax = wide_subgroup_max(largest_in(p, region, kept), lanes);
       const GroupScale scale = group_scale(p.rule, amax, amax_bound);
       COHORT_NO_UNROLL
       for (int i = 0; i < region.pieces; ++i) {
@@ -161,16 +161,16 @@ struct QuantizeRegions {
   }
 
   /// As subgroup_max, for subgroups as large as the block. The whole block calls it.
-  COHORT_DEVICE static std::uint32_t wide_team_max(std::uint32_t value, int lanes) {
+  COHORT_DEVICE static std::uint32_t wide_subgroup_max(std::uint32_t value, int lanes) {
     if (lanes <= max_subgroup_lanes) return subgroup_max(value, lanes);
     constexpr int slot_bytes = sizeof(std::uint32_t);
     value = subgroup_max(value, max_subgroup_lanes);
-    const int run = thread_index() / max_subgroup_lanes;
-    if (thread_index() % max_subgroup_lanes == 0) shared_store(run * slot_bytes, value);
+    const int part = thread_index() / max_subgroup_lanes;
+    if (thread_index() % max_subgroup_lanes == 0) shared_store(part * slot_bytes, value);
     block_barrier();
-    const int run_mask = (lanes / max_subgroup_lanes) - 1;
-    value =
-        shared_load<std::uint32_t>(((run & ~run_mask) + (thread_index() & run_mask)) * slot_bytes);
+    const int part_mask = (lanes / max_subgroup_lanes) - 1;
+    value = shared_load<std::uint32_t>(((part & ~part_mask) + (thread_index() & part_mask)) *
+                                       slot_bytes);
     block_barrier();
     return subgroup_max(value, max_subgroup_lanes);
   }

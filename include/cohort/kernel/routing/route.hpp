@@ -58,7 +58,7 @@ class ExpertWindow {
   /// A block-wide inclusive scan of `value` that starts from `running`, and then adds the block's
   /// total to `running`.
   COHORT_DEVICE static int scan(int value, int& running) {
-    const int sum = sum_through_lane(value);
+    const int sum = scan_lanes(value, [](int a, int b) { return a + b; });
     const int own_wave = wave_index();
     if (lane_index() == wave_lanes() - 1) shared_store(counter(most_waves, own_wave), sum);
     block_barrier();

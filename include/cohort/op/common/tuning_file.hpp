@@ -92,10 +92,11 @@ class TuningFile final : public Tuning {
       entries_.push_back(entry);
     }
     std::ranges::sort(entries_, {}, &Entry::key);
-    const auto twin = std::ranges::adjacent_find(entries_, {}, &Entry::key);
-    if (twin == entries_.end()) return {};
-    return invalid("lines ", std::min(twin[0].line, twin[1].line), " and ",
-                   std::max(twin[0].line, twin[1].line), " must not be for the same problem");
+    const auto repeated = std::ranges::adjacent_find(entries_, {}, &Entry::key);
+    if (repeated == entries_.end()) return {};
+    return invalid("lines ", std::min(repeated[0].line, repeated[1].line), " and ",
+                   std::max(repeated[0].line, repeated[1].line),
+                   " must not be for the same problem");
   }
 
   [[nodiscard]] bool choose(std::string_view key, const ChoiceTest& accept) const override {

@@ -76,7 +76,7 @@ inline DeviceGroups device_groups(const GemmCall& call, const Pass& pass) {
           .least_tile = {min(pass.first.tile_m, pass.general.tile_m), width},
           .max_m = pass.splits_k ? call.bounds.m : max_extent,
           .max_n = pass.splits_k ? call.bounds.n : max_extent,
-          .sums_per_group = pass.splits_k ? call.bounds.m * partial_pitch(call.bounds.n) : 0,
+          .partials_per_group = pass.splits_k ? call.bounds.m * partial_pitch(call.bounds.n) : 0,
           .config = pass.first,
           .takes_leftovers = pass.takes_leftovers};
 }
@@ -84,7 +84,7 @@ inline DeviceGroups device_groups(const GemmCall& call, const Pass& pass) {
 /// Puts the deepest groups first, so that the blocks' shares of the tiles come out even.
 template <int capacity>
 Status write_host_records(const GemmCall& call, const RecordPlaces& places, int first, int count,
-                          std::int64_t& earlier_sums, Stream stream) {
+                          std::int64_t& earlier_partials, Stream stream) {
   std::int64_t order[capacity];
   for (int i = 0; i < count; ++i) order[i] = ((max_extent - call.listed(first + i).k) << 16) + i;
   std::sort(order, order + count);
@@ -95,8 +95,8 @@ Status write_host_records(const GemmCall& call, const RecordPlaces& places, int 
     GroupRecord& record = params.source.records[i];
     record = call.kind.record(call.listed(first + listed));
     record.displacement = listed - i;
-    record.earlier_sums = earlier_sums;
-    earlier_sums += std::int64_t{record.m} * partial_pitch(record.n);
+    record.earlier_partials = earlier_partials;
+    earlier_partials += std::int64_t{record.m} * partial_pitch(record.n);
   }
   params.places.records += first;
   if (places.uses_map[0] || places.uses_map[1]) params.places.maps += 2 * std::int64_t{first};
@@ -108,10 +108,10 @@ Status write_records(const GemmCall& call, const RecordPlaces& places, const Pas
                      Stream stream) {
   const auto groups = static_cast<int>(call.groups);
   if constexpr (form == Form::ragged_k) {
-    const int run = ceil_div(groups, DepthCuts::most_blocks);
+    const int each = ceil_div(groups, DepthCuts::most_blocks);
     const DepthCuts cuts{call.kind.record(call.bounds), call.sizes, call.resolved_group_stride(),
-                         groups, run};
-    return launch<WriteRecords<DepthCuts>>({places, cuts}, ceil_div(groups, run), stream);
+                         groups, each};
+    return launch<WriteRecords<DepthCuts>>({places, cuts}, ceil_div(groups, each), stream);
   } else if constexpr (form == Form::device_list) {
     return launch<WriteRecords<DeviceGroups>>({places, device_groups(call, pass)}, groups, stream);
   } else {

@@ -62,9 +62,9 @@ class QuantPlanner {
 
   [[nodiscard]] QuantPlan dequantize() const {
     const int lanes = dequantize_cols / piece_cols();
-    const int runs = ceil_div(shape_.cols, dequantize_cols);
-    return plan(QuantKernel::regions, runs, lanes, quant_threads,
-                ceil_div(shape_.rows * runs, quant_threads / lanes));
+    const int segments = ceil_div(shape_.cols, dequantize_cols);
+    return plan(QuantKernel::regions, segments, lanes, quant_threads,
+                ceil_div(shape_.rows * segments, quant_threads / lanes));
   }
 
  private:
@@ -95,9 +95,9 @@ class QuantPlanner {
     chosen.grid.early_blocks = 1024 / chosen.grid.threads * compute_units_;
 
     // DRAM does best on few requests in address order: prefetches of whole tiles, a little ahead.
-    const bool is_one_run = shape_.value_stride == shape_.cols &&
-                            shape_.cols % group_width() == 0 && shape_.live_counts == nullptr;
-    if (!is_wide || pieces != 1 || !is_one_run) return chosen;
+    const bool is_contiguous = shape_.value_stride == shape_.cols &&
+                               shape_.cols % group_width() == 0 && shape_.live_counts == nullptr;
+    if (!is_wide || pieces != 1 || !is_contiguous) return chosen;
     constexpr unsigned lookahead_bytes = 2560 * 1024;
     chosen.grid.lookahead = lookahead_bytes / (group_width() * value_bytes_);
     // Four blocks an SM start slower than five, and then go faster. Each also takes 1 KiB itself.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cohort/arch/device.hpp"
+#include "cohort/arch/wave_scan.hpp"
 #include "cohort/tile/view/matrix.hpp"
 
 namespace cohort::detail {
@@ -39,17 +40,6 @@ class GroupSearch {
     return groups.records == nullptr && groups.masked_rows == 0;
   }
 
-  template <class Combine>
-  COHORT_DEVICE static int scan(int value, const Combine& combine) {
-    const int lane = opaque(lane_index());
-    COHORT_UNROLL
-    for (int distance = 1; distance < wave_lanes(); distance *= 2) {
-      const int earlier = shuffle(value, max(lane - distance, 0));
-      if (lane >= distance) value = combine(earlier, value);
-    }
-    return value;
-  }
-
   COHORT_DEVICE void read_next_groups(const Groups& groups) {
     const int group = next_group_ + lane_index();
     next_group_ += wave_lanes();
@@ -65,7 +55,7 @@ class GroupSearch {
     }
     const int tiles = ceil_div(rows_, shape_.m) * ceil_div(columns, shape_.n);
     const int earlier_tiles = broadcast(end_tile_, wave_lanes() - 1);
-    end_tile_ = earlier_tiles + scan(tiles, [](int a, int b) { return a + b; });
+    end_tile_ = earlier_tiles + scan_lanes(tiles, [](int a, int b) { return a + b; });
     first_tile_ = end_tile_ - tiles;
   }
 
@@ -75,7 +65,7 @@ class GroupSearch {
     int end = groups.zero_unused_rows ? groups.whole.m : 0;
     if (group < groups.groups) end = global_load(groups.sizes + group);
     end = min(max(end, earlier_rows), groups.whole.m);
-    end_row_ = scan(end, [](int a, int b) { return max(a, b); });
+    end_row_ = scan_lanes(end, [](int a, int b) { return max(a, b); });
     const int before = shuffle(end_row_, max(lane_index() - 1, 0));
     rows_ = end_row_ - (lane_index() == 0 ? earlier_rows : before);
   }

@@ -32,9 +32,9 @@ struct MatrixOutput {
 template <class T>
 COHORT_DEVICE MatrixOutput<T> row_major_output(T* corner, std::int64_t stride, int rows,
                                                int columns) {
-  constexpr int run = detail::chunk_elements<T>;
-  const bool vectors =
-      detail::is_aligned(corner, detail::chunk_bytes) && stride % run == 0 && columns % run == 0;
+  constexpr int width = detail::chunk_elements<T>;
+  const bool vectors = detail::is_aligned(corner, detail::chunk_bytes) && stride % width == 0 &&
+                       columns % width == 0;
   return {corner, stride, 1, rows, columns, vectors};
 }
 

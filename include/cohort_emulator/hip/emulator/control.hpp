@@ -24,7 +24,7 @@ struct Counters {
   std::uint64_t global_bytes_read = 0;  // Masked lanes and zero fill do not count.
   std::uint64_t global_bytes_written = 0;
   std::uint64_t distinct_bytes_read = 0;  // Each address once: the least that could be requested.
-  std::uint64_t die_bytes_read = 0;       // Each once for every die whose blocks read it.
+  std::uint64_t die_bytes_read = 0;       // Each once for every XCD whose blocks read it.
   std::uint64_t matrix_instructions = 0;
   std::uint64_t lds_reads = 0;  // Wave instructions.
   std::uint64_t lds_writes = 0;

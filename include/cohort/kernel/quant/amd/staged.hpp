@@ -92,13 +92,13 @@ class QuantizeStaged {
 
   COHORT_DEVICE static Share read_box(const Params& p, const ExpertWork& work, int slot,
                                       int first_row, int group) {
-    const int team = thread_index() >> p.grid.subgroup_shift;
-    Share share{.row = first_row + team, .group = group};
+    const int subgroup = thread_index() >> p.grid.subgroup_shift;
+    Share share{.row = first_row + subgroup, .group = group};
     share.is_live = share.row < work.live_rows;
     COHORT_UNROLL
     for (int piece = 0; piece < config.pieces; ++piece) {
       const int element =
-          ((team * lane_cols) << p.grid.subgroup_shift) + Share::col_in_group(p.grid, piece);
+          ((subgroup * lane_cols) << p.grid.subgroup_shift) + Share::col_in_group(p.grid, piece);
       const int dense = element * static_cast<int>(sizeof(In));
       const int offset = (slot * slot_bytes) + dense + (dense / bank_bytes * chunk_bytes);
       COHORT_UNROLL

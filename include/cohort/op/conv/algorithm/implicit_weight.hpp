@@ -165,7 +165,7 @@ class ImplicitWeight {
     const bool is_matrix = pixel_stride() != 0 && conv_.output.is_fused(conv_.groups);
     return is_matrix || !assumes_fused<layout>(config)
                ? nullptr
-               : "the smaller image's pixels and channels evenly spaced";
+               : "the forward output's pixels and channels evenly spaced";
   }
 
   static WorkspaceLayout workspace_layout(const Config& config, TileGrid grid) {

@@ -25,7 +25,7 @@ template <class T, ImageLayout layout>
 const char* broken_gather_rule(const Config& config, const ImageGeometry& image, int merge,
                                int images) {
   if (!has_kernel<T, layout>(config)) return "a 16-bit type with its channels last";
-  if (!image.has_chunks<T>(merge)) return "merged channels in aligned runs of 16 bytes";
+  if (!image.has_chunks<T>(merge)) return "merged channels in aligned vectors of 16 bytes";
   if (assumes_fused<layout>(config) && !image.is_fused(merge))
     return "no gap between merged groups";
   return image.is_near<T>(merge, images) ? nullptr

@@ -123,15 +123,15 @@ class ScaledMma : public WarpgroupAccumulators<config> {
                          int block, const ScalesA& a_scales, const ScalesB& b_scales) {
     COHORT_UNROLL
     for (int j = 0; j < piece / 4; ++j) {
-      const int vector_width = first_vector + (j / 2);
+      const int vector = first_vector + (j / 2);
       const float factor =
-          scaling == Scaling::after_sum ? 1 : column_scale(b_scales, vector_width, j % 2, block);
+          scaling == Scaling::after_sum ? 1 : column_scale(b_scales, vector, j % 2, block);
       COHORT_UNROLL
       for (int i = 2 * band; i < (2 * band) + 2; ++i) {
         const std::uint32_t bits = product[Base::place(i, j / 2, j % 2)];
         const float value = std::is_same_v<A, std::int8_t> ? static_cast<float>(bit_cast<int>(bits))
                                                            : bit_cast<float>(bits);
-        this->acc[band][Base::place(i, vector_width, j % 2)] +=
+        this->acc[band][Base::place(i, vector, j % 2)] +=
             scaling == Scaling::after_sum ? value : value * (factor * a_scales.value(i, block));
       }
     }
