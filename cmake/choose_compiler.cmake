@@ -24,5 +24,6 @@ endif()
 
 find_program(COHORT_CCACHE ccache)
 if(COHORT_CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${COHORT_CCACHE})
+  # Relative paths let presets, and clones elsewhere, share objects.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${CMAKE_SOURCE_DIR} ${COHORT_CCACHE})
 endif()

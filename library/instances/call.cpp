@@ -46,9 +46,9 @@ std::vector<Signature> signatures() {
   return all;
 }
 
-std::vector<Config> configs(const Signature& signature) {
+std::span<const Config> configs(const Signature& signature) {
   const auto entry = instances().find(signature);
-  return entry == instances().end() ? std::vector<Config>{} : entry->second.configs;
+  return entry == instances().end() ? std::span<const Config>() : entry->second.configs;
 }
 
 }  // namespace cohort::precompiled

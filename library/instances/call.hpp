@@ -5,6 +5,7 @@
 
 #include <array>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "cohort/core/plan.hpp"
@@ -40,7 +41,7 @@ Call call_of(const Arguments& arguments, const std::optional<Config>& config = {
 /// Those of the parts that this program links, in order.
 std::vector<Signature> signatures();
 /// What a GEMM can pin, on all the compiled targets.
-std::vector<Config> configs(const Signature& signature);
+std::span<const Config> configs(const Signature& signature);
 
 struct Instance {
   Signature signature;

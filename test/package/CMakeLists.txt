@@ -2,8 +2,10 @@
 set(environment CMAKE_COMMAND=${CMAKE_COMMAND} CXX=${CMAKE_CXX_COMPILER})
 
 if(COHORT_BACKEND STREQUAL "emulator" AND NOT COHORT_SANITIZE)
-  cohort_add_script_test(package emulator LABELS host
-    ENVIRONMENT ${environment} CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER})
+  if(COHORT_CCACHE)
+    list(APPEND environment CMAKE_CXX_COMPILER_LAUNCHER=${COHORT_CCACHE})
+  endif()
+  cohort_add_script_test(package emulator LABELS host ENVIRONMENT ${environment})
 elseif(COHORT_BACKEND STREQUAL "cuda")
   cohort_add_script_test(package cuda LABELS cross
     ENVIRONMENT ${environment} CUDACXX=${CMAKE_CUDA_COMPILER})

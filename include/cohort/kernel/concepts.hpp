@@ -1,5 +1,5 @@
-// What the tiled kernel asks of its Config, its Problem and its parts, as docs/composing.md lists
-// it. Each `is_` function asserts the rules one by one, so that the first error names the broken
+// What the tiled kernel asks of its Config, its Problem (docs/composing.md) and its parts
+// (docs/blocks.md). The rules are asserted one by one, so that the first error names the broken
 // one.
 #pragma once
 

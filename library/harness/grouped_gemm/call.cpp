@@ -72,7 +72,8 @@ std::vector<GemmKind> device_gemm_kinds() {
 
 std::vector<Config> compiled_gemm_configs(const GemmKind& kind) {
   require_compiled(kind, Operator::ragged_m);
-  return precompiled::configs(signature_of(kind, Operator::ragged_m));
+  const auto configs = precompiled::configs(signature_of(kind, Operator::ragged_m));
+  return {configs.begin(), configs.end()};
 }
 
 std::vector<Config> device_gemm_configs(const GemmKind& kind) {

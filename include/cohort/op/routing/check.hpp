@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "cohort/core/checks.hpp"
+#include "cohort/core/half.hpp"
 #include "cohort/core/overlap.hpp"
 #include "cohort/op/common/unmatched.hpp"
 #include "cohort/op/routing/arguments.hpp"
