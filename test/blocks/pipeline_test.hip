@@ -11,21 +11,22 @@ constexpr Loader fastest_loader =
     this_target == Target::gfx1250 || this_target == Target::sm_90 ? Loader::box : Loader::vector;
 
 /// K is shorter than the ring, fills it, and wraps it, in blocks that take several tiles.
-template <Config config>
+template <Loader loader, int stages>
 void expect_every_ring_length() {
   const int matrices = support::is_emulator() ? 3 : 70;
-  for (int steps = 0; steps <= config.stages + 1; ++steps) {
+  for (int steps = 0; steps <= stages + 1; ++steps) {
     const ProductTrial<f16> trial({matrices, 70, 72, steps == 0 ? 0 : (64 * steps) - 8});
-    EXPECT_TRUE(trial.is_right(run_tiles<config, Product<f16>>(trial.params)));
+    EXPECT_TRUE(
+        trial.is_right(run_tiles<small_config<loader, stages>, Product<f16>>(trial.params)));
   }
 }
 
 using Pipelines = DeviceTest;
 
 TEST_F(Pipelines, TheRingTakesAnyNumberOfSteps) {
-  expect_every_ring_length<small_config<fastest_loader, 3>>();
-  expect_every_ring_length<small_config<Loader::vector>>();
-  expect_every_ring_length<small_config<Loader::element>>();
+  expect_every_ring_length<fastest_loader, 3>();
+  expect_every_ring_length<Loader::vector, 2>();
+  expect_every_ring_length<Loader::element, 2>();
 }
 
 /// Block 0 takes every tile, from the last to the first.

@@ -109,7 +109,7 @@ TEST_F(GemmOverlap, AListOfAnyLengthAndOrderRefusesItBetweenAnyGroups) {
     expect_overlap(trial.operands.call.run({groups[0].e, trial.workspace.bytes()}, trial.stream),
                    "workspace.data", "groups[0].e");
     EXPECT_TRUE(trial.wrote_nothing());
-    if (count == 3) EXPECT_TRUE(trial.runs_right());
+    EXPECT_TRUE(count != 3 || trial.runs_right());
   }
 }
 

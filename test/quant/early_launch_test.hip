@@ -11,7 +11,7 @@ namespace cohort::quant {
 /// Like all of cohort's kernels, it lets the next one start long before it writes.
 struct WriteLate {
   using Params = std::int32_t*;
-  static constexpr int threads = 1;
+  static constexpr int threads = 32;
   static constexpr int shared_bytes = 0;
 
   COHORT_DEVICE static void run(const Params& words) {
@@ -23,7 +23,7 @@ struct WriteLate {
 /// Reads before its wait what the kernel before it does not write.
 struct CopyEarly {
   using Params = std::int32_t*;
-  static constexpr int threads = 1;
+  static constexpr int threads = 32;
   static constexpr int shared_bytes = 0;
   static constexpr bool has_own_dependency_wait = true;
 

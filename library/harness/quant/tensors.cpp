@@ -8,7 +8,6 @@
 #include "support/random.hpp"
 
 namespace cohort::quant {
-namespace {
 
 using support::DeviceBuffer;
 using support::text;
@@ -54,6 +53,8 @@ class RowReader {
   Rows rows_;
   std::vector<std::byte> whole_;
 };
+
+namespace {
 
 Rows x_rows(const Problem& problem) {
   const auto bytes = static_cast<std::int64_t>(support::size_of(problem.type));
