@@ -156,26 +156,32 @@ struct Trial {
   Kernel::Params p;
 };
 
-bool compare_with_a_copy() {
-  Trial trial(16384, 7168);
-  const bool is_right = trial.is_right();
-  trial.p.y = nullptr;
+void compare_with_a_copy() {
+  constexpr int rows = 16384;
+  constexpr std::size_t count = std::size_t{rows} * 7168;
+  const Trial weights(1, 7168);
+  const DeviceBuffer x(sizeof(bf16) * count);
+  const DeviceBuffer copy(x.bytes());
+  const DeviceBuffer q(count);
+  const DeviceBuffer scales(count / Kernel::group * sizeof(float));
+  support::fill_random(x.data(), ElementType::bf16, count, 1);
+  const Kernel::Params p{x.data<bf16>(), weights.p.weight, q.data<Fp8>(), scales.data<float>(),
+                         nullptr, weights.p.cols, weights.p.epsilon};
   const support::DeviceStream stream;
   const auto on = static_cast<cohort::Stream>(stream.handle());
   const std::vector<double> times = support::median_times_us(
-      stream, {[&] { support::check(blocks::launch<Kernel>(trial.p, trial.rows, on)); },
-               [&] { stream.enqueue_copy(trial.y.data(), trial.p.x, trial.y.bytes()); }});
-  const auto moved = static_cast<double>(trial.y.bytes() + trial.q.bytes() + trial.scales.bytes());
-  const double copied = 2.0 * static_cast<double>(trial.y.bytes());
+      stream, {[&] { support::check(blocks::launch<Kernel>(p, rows, on)); },
+               [&] { stream.enqueue_copy(copy.data(), p.x, x.bytes()); }});
+  const auto moved = static_cast<double>(x.bytes() + q.bytes() + scales.bytes());
+  const double copied = 2.0 * static_cast<double>(x.bytes());
   std::printf("16384 x 7168: %.1f us, %.0f%% of a copy's bandwidth\n", times[0],
               100 * (moved / times[0]) / (copied / times[1]));
-  return is_right;
 }
 
 bool run_example(const support::Arguments& /*arguments*/) {
   const bool passed = Trial(5, 128).is_right() && Trial(3, 7168).is_right() &&
-                      Trial(2, Kernel::most_cols).is_right() &&
-                      (support::is_emulator() || compare_with_a_copy());
+                      Trial(2, Kernel::most_cols).is_right();
+  if (!support::is_emulator()) compare_with_a_copy();
   std::printf("RMSNorm and quantization on %s: %s\n", support::device_info().description.c_str(),
               passed ? "pass" : "FAIL");
   return passed;

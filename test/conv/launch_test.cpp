@@ -108,8 +108,10 @@ TEST_P(ConvLaunch, RefusesAResultOrAWorkspaceInsideAnInput) {
       EXPECT_THAT(precompiled::run(call, {inside, trial.workspace.bytes()}).message(),
                   testing::MatchesRegex(".* = [0-9]+: is written, so it must not overlap .*"));
       call.y.data = call.dx.data = call.dw.data = inside;
+      // A result that is longer than the input may also reach the allocation after it.
       EXPECT_THAT(precompiled::run(call, trial.workspace.workspace()).message(),
-                  testing::MatchesRegex("(y|dx|dw).data = .* must not overlap (x|w|dy).data = .*"));
+                  testing::MatchesRegex(
+                      "(y|dx|dw).data = .* must not overlap (x|w|dy|workspace).data = .*"));
       EXPECT_TRUE(input->buffer.download() == before);
     }
     EXPECT_TRUE(trial.wrote_nothing());

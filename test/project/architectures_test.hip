@@ -82,7 +82,7 @@ TEST_F(Architectures, Quantize) {
                                       .scales = {data->out, Grouping::per_128},
                                       .rows = side,
                                       .cols = side}),
-         90, side, 1);
+         91, side, 1);
 }
 
 TEST_F(Architectures, Gemm) {

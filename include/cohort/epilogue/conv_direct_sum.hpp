@@ -34,9 +34,9 @@ class DirectSum {
                   .step = writes_input ? 1 : axis.stride,
                   .shift = -sign * axis.pad,
                   .tap_step = sign * axis.dilation,
+                  .first_tap = writes_input && axis.stride > 1 ? 0 : axis.pad / axis.dilation,
                   .taps = FastDivisor(axis.filter),
                   .spacing = FastDivisor(writes_input ? axis.stride : 1)};
-      first_tap_ = (first_tap_ * axis.filter) + min(axis.pad / axis.dilation, axis.filter - 1);
     }
   }
 
@@ -50,7 +50,8 @@ class DirectSum {
     const T* const filter =
         static_cast<const T*>(filter_) + (group * group_strides_.filter) + (place * result_stride_);
     float sum = 0;
-    int term = first_tap_;
+    const int first = first_term(pixel);
+    int term = first;
     COHORT_NO_UNROLL
     do {
       const Term found = reread_in_each_lane(*this).find(term, pixel);
@@ -59,7 +60,7 @@ class DirectSum {
                widen(global_load(filter + found.offsets.filter));
       }
       term = term + 1 == terms_ ? 0 : term + 1;
-    } while (term != first_tap_ && !is_nan(sum));
+    } while (term != first && !is_nan(sum));
     return sum;
   }
 
@@ -76,6 +77,7 @@ class DirectSum {
     int step;
     int shift;
     int tap_step;
+    int first_tap;
     FastDivisor taps;
     FastDivisor spacing;
   };
@@ -84,6 +86,19 @@ class DirectSum {
     Strides offsets;
     bool exists;
   };
+
+  /// One that nearly always exists: the tap that the padding centres, or under a stride of
+  /// backward-data, the first of the pixel's phase.
+  COHORT_DEVICE int first_term(const int (&pixel)[spatial_axes]) const {
+    int term = 0;
+    COHORT_UNROLL
+    for (int i = 0; i < spatial_axes; ++i) {
+      const Axis& axis = axes_[i];
+      const int phase = axis.spacing.split(max(pixel[i] + axis.shift, 0)).remainder;
+      term = (term * axis.taps.divisor()) + min(axis.first_tap + phase, axis.taps.divisor() - 1);
+    }
+    return term;
+  }
 
   /// Terms count the taps fastest, and then the source's channels.
   COHORT_DEVICE Term find(int term, const int (&pixel)[spatial_axes]) const {
@@ -114,8 +129,6 @@ class DirectSum {
   std::int64_t result_stride_ = 0;
   FastDivisor result_channels_;
   int terms_ = 0;
-  /// The sum starts at the tap that the padding centres, which seldom lies outside the image.
-  int first_tap_ = 0;
   Axis axes_[spatial_axes]{};
 };
 

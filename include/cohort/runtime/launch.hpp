@@ -81,7 +81,7 @@ Status launch(const typename Kernel::Params& params, int blocks, Stream stream,
               [[maybe_unused]] bool in_clusters = false) {
   static_assert(sizeof params <= parameter_capacity,
                 "the kernel's parameters are too large: keep bulky data behind a pointer");
-  static_assert(Kernel::threads > bound_of_stand_in);
+  static_assert(Kernel::threads > bound_of_stand_in, "a kernel needs at least 2 threads");
   if (blocks == 0) return {};
   static std::atomic<std::uint64_t> checked_devices;
   COHORT_DETAIL_TRY(check_compiled(reinterpret_cast<const void*>(entry<Kernel>), checked_devices));
