@@ -165,8 +165,8 @@ void compare_with_a_copy() {
   const DeviceBuffer q(count);
   const DeviceBuffer scales(count / Kernel::group * sizeof(float));
   support::fill_random(x.data(), ElementType::bf16, count, 1);
-  const Kernel::Params p{x.data<bf16>(), weights.p.weight, q.data<Fp8>(), scales.data<float>(),
-                         nullptr, weights.p.cols, weights.p.epsilon};
+  const Kernel::Params p{x.data<bf16>(), weights.p.weight, q.data<Fp8>(),    scales.data<float>(),
+                         nullptr,        weights.p.cols,   weights.p.epsilon};
   const support::DeviceStream stream;
   const auto on = static_cast<cohort::Stream>(stream.handle());
   const std::vector<double> times = support::median_times_us(

@@ -40,7 +40,7 @@ class EpilogueChain {
   /// `wave` is the index among the waves that hold accumulators.
   template <class Accumulators>
   COHORT_DEVICE void store(const Destination& to, Accumulators& acc, int wave) const {
-    const StorePlace place{reread(partials_), to.item, shared_offset_ + (wave * wave_bytes)};
+    const StorePlace place{partials_, to.item, shared_offset_ + (wave * wave_bytes)};
     if constexpr (std::is_void_v<decltype(Transform::apply(to.output, acc))>) {
       Transform::apply(to.output, acc);
       Store::store(to.output, acc, place);

@@ -15,8 +15,9 @@ struct SplitKStore {
   template <class Accumulators>
   COHORT_DEVICE static void store(const Output& output, const Accumulators& acc,
                                   const StorePlace& place) {
-    if (place.partials.data == nullptr) return DefaultStore<Output>::store(output, acc, place);
-    const FastDivisor& split_k = place.partials.split_k;
+    const Partials& partials = reread(place.partials);
+    if (partials.data == nullptr) return DefaultStore<Output>::store(output, acc, place);
+    const FastDivisor& split_k = partials.split_k;
     store_vectors(output.split_part(split_k.split(place.item).remainder, split_k.divisor()), acc);
   }
 };
@@ -36,7 +37,7 @@ struct PartialTileStore {
   template <class Accumulators>
   COHORT_DEVICE static void store(const Extents& extents, const Accumulators& acc,
                                   const StorePlace& place) {
-    float* tile = place.partials.tile(place.item, {config.tile_m, config.tile_n});
+    float* tile = reread(place.partials).tile(place.item, {config.tile_m, config.tile_n});
     Store::store({tile, config.tile_n, 1, extents.rows, config.tile_n, true}, acc, place);
   }
 };

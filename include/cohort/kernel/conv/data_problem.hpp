@@ -178,11 +178,11 @@ class DataConvProblem : public ProblemTraits {
   COHORT_DEVICE Output output() const {
     return {&reread(*params_),
             {result_phases_[0], result_phases_[1], result_phases_[2]},
-            set_,
-            first_row_,
-            first_column_,
-            rows_,
-            columns(),
+            beside_functor(set_),
+            beside_functor(first_row_),
+            beside_functor(first_column_),
+            beside_functor(rows_),
+            beside_functor(columns()),
             params_->conv.result_vectors};
   }
 
@@ -216,6 +216,11 @@ class DataConvProblem : public ProblemTraits {
   }
 
  private:
+  /// On CDNA, a functor's constants take the scalar registers that the store's values would have.
+  COHORT_DEVICE static int beside_functor(int value) {
+    return !Output::is_plain && wave_lanes() == 64 ? in_each_lane(value) : value;
+  }
+
   COHORT_DEVICE int phase_at([[maybe_unused]] int axis, int digit) const {
     if constexpr (has_tma) {
       if (params_->mapped.reverses[axis])

@@ -58,7 +58,7 @@ class PatchPipeline {
     requires loads_result
   {
     COHORT_NO_UNROLL
-    for (int tile = first_tile_; tile < conv_.tile_count; tile += stride_) {
+    for (int tile = first_tile_; tile < reread(conv_).tile_count; tile += stride_) {
       block_barrier();
       load(tile, EarlyRows<0>{}, EarlyRows<0>{});
       block_barrier();

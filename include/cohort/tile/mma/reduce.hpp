@@ -19,6 +19,12 @@ COHORT_DEVICE float combine_lanes(float value, const Combine& combine) {
   return value;
 }
 
+/// Otherwise AMD would keep each column's condition for the next row, in scalar registers.
+template <class Tile>
+COHORT_DEVICE int columns_anew(const Tile& tile) {
+  return has_scalar_registers ? opaque(tile.columns) : tile.columns;
+}
+
 /// Calls emit(row, first_column, total) once for each row's part of each band of row_band_columns.
 /// `tile` has the `rows` and `columns` that exist.
 template <class Accumulators, class Tile, class Combine, class Emit>
@@ -33,8 +39,7 @@ COHORT_DEVICE void reduce_rows(const Accumulators& acc, const Tile& tile, float 
     COHORT_UNROLL
     for (int first = 0; first < Accumulators::vector_count; first += band_vectors) {
       const int left = acc.column(first);
-      // Otherwise AMD would keep each column's condition for the next row, in two registers.
-      const int columns = in_each_lane(tile.columns - left);
+      const int columns = columns_anew(tile) - left;
       float total = identity;
       COHORT_UNROLL
       for (int n = 0; n < band_vectors * width; ++n) {
@@ -61,7 +66,7 @@ COHORT_DEVICE void reduce_columns(const Accumulators& acc, const Tile& tile, flo
   COHORT_UNROLL
   for (int first = 0; first < Accumulators::rows; first += lane_rows) {
     const int top = acc.row(first);
-    const int columns = in_each_lane(tile.columns);
+    const int columns = columns_anew(tile);
     COHORT_UNROLL
     for (int n = 0; n < Accumulators::vector_count * width; ++n) {
       float total = identity;
