@@ -159,10 +159,9 @@ class DataConvProblem : public ProblemTraits {
   COHORT_DEVICE A a() const {
     const DataConv& conv = params_->conv;
     const T* data = static_cast<const T*>(conv.source_data) + (set_ * conv.source.set_stride);
-    return {{data, &conv.source, conv.axes, {phases_[0], phases_[1], phases_[2]}},
-            first_row_,
-            rows_,
-            depth_};
+    const Im2col<T, is_fused> image{
+        data, &conv.source, conv.axes, {phases_[0], phases_[1], phases_[2]}};
+    return {image, first_row_, rows_, depth_, image.start_of(image.image_of(first_row_))};
   }
 
   COHORT_DEVICE B b() const {
@@ -216,7 +215,7 @@ class DataConvProblem : public ProblemTraits {
   }
 
  private:
-  /// On CDNA, a functor's constants take the scalar registers that the store's values would have.
+  /// On CDNA, a functor's constants take the scalar registers that these values would have.
   COHORT_DEVICE static int beside_functor(int value) {
     return !Output::is_plain && wave_lanes() == 64 ? in_each_lane(value) : value;
   }

@@ -20,9 +20,7 @@ class PersistentScheduler {
   /// Both arguments lie in the kernel's parameters.
   COHORT_DEVICE PersistentScheduler(const typename Problem::Params& params,
                                     const Schedule& schedule)
-      : problem_(params, TileShape{config.tile_m, config.tile_n}),
-        split_k_(schedule.split_k),
-        most_items_(schedule.items) {
+      : problem_(params, TileShape{config.tile_m, config.tile_n}), schedule_(schedule) {
     if constexpr (snakes) {
       hop_ = (2 * (block_index() & -cluster_blocks())) + cluster_blocks();
       item_ = block_index() - hop_;
@@ -34,13 +32,13 @@ class PersistentScheduler {
   /// Moves to the block's first or next item, if there is one.
   COHORT_DEVICE bool advance() {
     const int hop = snakes ? hop_ : block_count();
-    if (item_ >= most_items_.get() - hop) return false;
+    if (item_ >= schedule_.get().items - hop) return false;
     item_ += hop;
     if constexpr (snakes) hop_ = (2 * block_count()) - hop_;
     const auto [tile, split] = tile_and_split();
     if (!problem_.find(tile)) return false;
     const int all_steps = ceil_div(problem_.depth(), step_elements<typename Problem::A::Element>);
-    const auto [each, longer] = split_k_.get().split(all_steps);
+    const auto [each, longer] = schedule_.get().split_k.split(all_steps);
     first_step_ = (split * each) + min(split, longer);
     steps_ = each + (split < longer ? 1 : 0);
     return true;
@@ -52,7 +50,7 @@ class PersistentScheduler {
   COHORT_DEVICE int item() const {
     if constexpr (config.target != Target::sm_90) return item_;
     const auto [tile, split] = tile_and_split();
-    return (tile * split_k_.get().divisor()) + split;
+    return (tile * schedule_.get().split_k.divisor()) + split;
   }
 
   COHORT_DEVICE int steps() const { return steps_; }
@@ -92,13 +90,12 @@ class PersistentScheduler {
   /// The blocks of a cluster take the same split of neighbouring tiles.
   COHORT_DEVICE QuotientRemainder tile_and_split() const {
     const int peer = cluster_blocks() - 1;
-    const auto [tile, split] = split_k_.get().split(item_ >> peer);
+    const auto [tile, split] = schedule_.get().split_k.split(item_ >> peer);
     return {(tile << peer) + (item_ & peer), split};
   }
 
   Problem problem_;
-  RareParameter<FastDivisor> split_k_;
-  RareParameter<int> most_items_;
+  RareParameter<Schedule> schedule_;
   int item_ = 0;
   int hop_ = 0;
   int first_step_ = 0;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "cohort/arch/device.hpp"
 #include "cohort/tile/view/conv_phases.hpp"
 #include "cohort/tile/view/matrix.hpp"
 
@@ -85,9 +86,14 @@ struct Im2col {
     return result;
   }
 
+  /// With `in_two_loads`, the image's constants do not all take scalar registers at once.
+  template <bool in_two_loads = false>
   COHORT_DEVICE Displacement tap(int index, bool exists) const {
     auto [rest, channel] = image->channels.split(index);
-    Displacement result{is_fused ? channel : image->channel_offset(channel), {}, exists};
+    Displacement result{channel, {}, exists};
+    if constexpr (!is_fused) {
+      result.offset = (in_two_loads ? reread(*image) : *image).channel_offset(channel);
+    }
     COHORT_UNROLL
     for (int i = spatial_axes - 1; i >= 0; --i) {
       const auto split = i == 0 ? QuotientRemainder{0, rest} : phases[i].taps.split(rest);
@@ -120,17 +126,18 @@ struct PixelRows : Im2col<T, is_fused> {
   int first_row;
   int rows;
   int depths;
+  /// Of the first row's image. Kept, so that the main loop needs none of the pixels' divisors.
+  const T* start;
 
-  COHORT_DEVICE const T* origin(int /*k*/) const {
-    return this->start_of(this->image_of(first_row));
-  }
+  COHORT_DEVICE const T* origin(int /*k*/) const { return start; }
 
   COHORT_DEVICE Displacement row(int i) const {
     return this->pixel(first_row + (i < rows ? i : 0), this->image_of(first_row), true);
   }
 
   COHORT_DEVICE Displacement depth(int k, int j) const {
-    return this->tap(min(k + j, depths - 1), k + j < depths);
+    constexpr bool is_crowded = has_scalar_registers && major != Major::any;
+    return this->template tap<is_crowded>(min(k + j, depths - 1), k + j < depths);
   }
 
   COHORT_DEVICE bool rows_adjacent() const { return this->image->has_adjacent_pixels(); }
