@@ -34,33 +34,48 @@ class DirectSum {
                   .step = writes_input ? 1 : axis.stride,
                   .shift = -sign * axis.pad,
                   .tap_step = sign * axis.dilation,
-                  .first_tap = writes_input && axis.stride > 1 ? 0 : axis.pad / axis.dilation,
+                  .likely_tap = writes_input && axis.stride > 1 ? 0 : axis.pad / axis.dilation,
                   .taps = FastDivisor(axis.filter),
                   .spacing = FastDivisor(writes_input ? axis.stride : 1)};
     }
   }
 
+  /// A term that nearly always exists: the tap that the padding centres, or under a stride of
+  /// backward-data, the first of the pixel's phase.
+  [[nodiscard]] COHORT_HOST_DEVICE int likely_term(const int (&pixel)[spatial_axes]) const {
+    int term = 0;
+    COHORT_UNROLL
+    for (int i = 0; i < spatial_axes; ++i) {
+      const Axis& axis = axes_[i];
+      const int phase = axis.spacing.split(max(pixel[i] + axis.shift, 0)).remainder;
+      term = (term * axis.taps.divisor()) + min(axis.likely_tap + phase, axis.taps.divisor() - 1);
+    }
+    return term;
+  }
+
   /// Stops once the sum is NaN, so a tensor full of NaN costs about one term for each result. The
   /// loop is flat because on AMD each level of nesting would take scalar registers.
   template <class T>
-  COHORT_DEVICE float at(int image, int channel, const int (&pixel)[spatial_axes]) const {
+  COHORT_DEVICE float at(int image, int channel, const int (&pixel)[spatial_axes],
+                         int likely) const {
     const auto [group, place] = result_channels_.split(channel);
     const T* const source =
         static_cast<const T*>(source_) + (image * image_stride_) + (group * group_strides_.source);
     const T* const filter =
         static_cast<const T*>(filter_) + (group * group_strides_.filter) + (place * result_stride_);
     float sum = 0;
-    const int first = first_term(pixel);
-    int term = first;
+    // The first turn, with a negative index, only looks for a NaN in the `likely` term.
+    int term = ~likely;
     COHORT_NO_UNROLL
     do {
-      const Term found = reread_in_each_lane(*this).find(term, pixel);
+      const Term found = reread_in_each_lane(*this).find(max(term, ~term), pixel);
       if (found.exists) {
         sum += widen(global_load(source + found.offsets.source)) *
                widen(global_load(filter + found.offsets.filter));
       }
-      term = term + 1 == terms_ ? 0 : term + 1;
-    } while (term != first && !is_nan(sum));
+      if (term < 0 && !is_nan(sum)) sum = 0;
+      term = max(term + 1, 0);
+    } while (term < terms_ && !is_nan(sum));
     return sum;
   }
 
@@ -77,7 +92,7 @@ class DirectSum {
     int step;
     int shift;
     int tap_step;
-    int first_tap;
+    int likely_tap;
     FastDivisor taps;
     FastDivisor spacing;
   };
@@ -86,19 +101,6 @@ class DirectSum {
     Strides offsets;
     bool exists;
   };
-
-  /// One that nearly always exists: the tap that the padding centres, or under a stride of
-  /// backward-data, the first of the pixel's phase.
-  COHORT_DEVICE int first_term(const int (&pixel)[spatial_axes]) const {
-    int term = 0;
-    COHORT_UNROLL
-    for (int i = 0; i < spatial_axes; ++i) {
-      const Axis& axis = axes_[i];
-      const int phase = axis.spacing.split(max(pixel[i] + axis.shift, 0)).remainder;
-      term = (term * axis.taps.divisor()) + min(axis.first_tap + phase, axis.taps.divisor() - 1);
-    }
-    return term;
-  }
 
   /// Terms count the taps fastest, and then the source's channels.
   COHORT_DEVICE Term find(int term, const int (&pixel)[spatial_axes]) const {

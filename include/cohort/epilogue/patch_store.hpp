@@ -12,7 +12,7 @@
 namespace cohort::detail {
 
 /// Stores a wave's part of one tile. NaN accumulators skip the functor, and wait in the patch for
-/// redo_nans. `Params` has `conv`, `swaps_batch`, `epilogue` and `direct`.
+/// redo_nans. `Params` has `conv`, `swaps_batch`, `epilogue`, `direct` and `likely_terms`.
 template <Target on, class T, class Params>
 class PatchStore {
   using Atom = WaveAtom<on, T>;
@@ -51,7 +51,7 @@ class PatchStore {
         again.redo(
             {again.params_.conv.phases[n / row_tile_values], index / Atom::lane_rows * 2,
              Atom::accumulator_row(lane, index % Atom::lane_rows), Atom::accumulator_column(lane)},
-            n % row_tile_values);
+            n % row_tile_values, again.params_.likely_terms[n / row_tile_values]);
       }
     }
   }
@@ -147,7 +147,7 @@ class PatchStore {
     }
   }
 
-  COHORT_DEVICE void redo(const RowTile& row_tile, int j) const {
+  COHORT_DEVICE void redo(const RowTile& row_tile, int j, int likely_term) const {
     const Place at = place(row_tile, j);
     if (!at.exists) return;
     const int where = offset(row_tile, j);
@@ -155,7 +155,7 @@ class PatchStore {
     if (is_plain ? !is_nan(widen(bit_cast<T>(staged))) : staged != waiting) return;
     const auto& [image, depth, height, width] = at.pixel.at;
     const float sum = reread_in_each_lane(params_.direct)
-                          .template at<T>(image, at.channel, {depth, height, width});
+                          .template at<T>(image, at.channel, {depth, height, width}, likely_term);
     shared_store(where, finish(sum, at));
   }
 

@@ -106,8 +106,9 @@ struct ImageOutput {
     ImageOutput again = *this;
     again.params = &reread_in_each_lane(*params);
     const ConvPosition at = again.row(i);
-    return again.params->conv.direct.template at<T>(at.batch, at.channel + first_column + j,
-                                                    {at.depth, at.height, at.width});
+    const DirectSum& direct = again.params->conv.direct;
+    const int pixel[] = {at.depth, at.height, at.width};
+    return direct.at<T>(at.batch, at.channel + first_column + j, pixel, direct.likely_term(pixel));
   }
 };
 

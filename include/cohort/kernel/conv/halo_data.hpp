@@ -13,6 +13,7 @@ struct HaloDataParams {
   bool swaps_batch;  ///< The batch axis stands in for a height of 1.
   Epilogue epilogue;
   DirectSum direct;
+  int likely_terms[most_halo_phases];  ///< Of `direct`, for each phase.
   HaloMaps maps;
 };
 

@@ -129,7 +129,9 @@ struct HaloConv {
     return result_group.divide(channel) * source_group.divisor() / 8;
   }
 
-  COHORT_DEVICE int phase_count() const { return sequences[sequence_count - 1].ended_phase + 1; }
+  COHORT_HOST_DEVICE int phase_count() const {
+    return sequences[sequence_count - 1].ended_phase + 1;
+  }
 
   /// In the tile, the position at the top of the row tile that an atom's row stands for.
   COHORT_HOST_DEVICE PatchIndex position(int first_pixel_group, int row) const {

@@ -105,6 +105,10 @@ class HaloLaunch {
                                       .swaps_batch = halo_.swaps_batch(),
                                       .epilogue = epilogue,
                                       .direct = DirectSum(halo_.conv(), halo_.is_backward_data())};
+      for (int i = 0; i < params.conv.phase_count(); ++i) {
+        const auto& [image, depth, height, width] = params.conv.phases[i].first;
+        params.likely_terms[i] = params.direct.likely_term({depth, height, width});
+      }
       COHORT_DETAIL_TRY(encode_halo_maps(halo_, params.conv, params.maps));
       params.maps.tickets = WorkspaceLayout::at<int>(workspace, packed_bytes());
       COHORT_DETAIL_TRY(launch<Pack>(
