@@ -64,9 +64,13 @@ using detail::shuffle;
 using detail::store_words;
 using detail::subgroup_max;
 using detail::thread_index;
-using detail::wave_index;
 using detail::wave_lanes;
 using detail::wave_sum;
 using detail::widen;
+
+/// The library's own is a shuffle on sm_90, and would hang in a branch that only some lanes take.
+COHORT_DEVICE int wave_index() {
+  return detail::has_scalar_registers ? detail::wave_index() : thread_index() / wave_lanes();
+}
 
 }  // namespace cohort::blocks

@@ -34,21 +34,23 @@ class DirectSum {
                   .step = writes_input ? 1 : axis.stride,
                   .shift = -sign * axis.pad,
                   .tap_step = sign * axis.dilation,
-                  .likely_tap = writes_input && axis.stride > 1 ? 0 : axis.pad / axis.dilation,
+                  .centre_tap = axis.pad / axis.dilation,
                   .taps = FastDivisor(axis.filter),
                   .spacing = FastDivisor(writes_input ? axis.stride : 1)};
     }
   }
 
   /// A term that nearly always exists: the tap that the padding centres, or under a stride of
-  /// backward-data, the first of the pixel's phase.
+  /// backward-data, the next one of the pixel's phase.
   [[nodiscard]] COHORT_HOST_DEVICE int likely_term(const int (&pixel)[spatial_axes]) const {
     int term = 0;
     COHORT_UNROLL
     for (int i = 0; i < spatial_axes; ++i) {
       const Axis& axis = axes_[i];
-      const int phase = axis.spacing.split(max(pixel[i] + axis.shift, 0)).remainder;
-      term = (term * axis.taps.divisor()) + min(axis.likely_tap + phase, axis.taps.divisor() - 1);
+      const int taps = axis.taps.divisor();
+      int tap = axis.centre_tap + axis.spacing.split(pixel[i]).remainder;
+      if (tap >= taps) tap = max(tap - axis.spacing.divisor(), 0);
+      term = (term * taps) + min(tap, taps - 1);
     }
     return term;
   }
@@ -92,7 +94,7 @@ class DirectSum {
     int step;
     int shift;
     int tap_step;
-    int likely_tap;
+    int centre_tap;
     FastDivisor taps;
     FastDivisor spacing;
   };

@@ -156,7 +156,7 @@ class PatchStore {
     const auto& [image, depth, height, width] = at.pixel.at;
     const float sum = reread_in_each_lane(params_.direct)
                           .template at<T>(image, at.channel, {depth, height, width}, likely_term);
-    shared_store(where, finish(sum, at));
+    if (!is_plain || !is_nan(sum)) shared_store(where, finish(sum, at));
   }
 
   const Params& params_;

@@ -128,9 +128,7 @@ COHORT_DEVICE std::uint32_t max_of_halves(std::uint32_t a, std::uint32_t b) {
       __builtin_elementwise_max(bit_cast<Halves>(a), bit_cast<Halves>(b)));
 }
 
-/// Hints for programmatic dependent launch (PDL), which do nothing on AMD. On sm_90 they let the
-/// next kernel start early, and prefetch an address or a range of whole chunks into L2.
-COHORT_DEVICE void launch_dependents() {}
+/// Hints that do nothing on AMD. On sm_90 they prefetch an address or whole chunks into L2.
 COHORT_DEVICE void prefetch_piece(const void* /*address*/) {}
 COHORT_DEVICE void prefetch_bytes(const void* /*address*/, int /*bytes*/) {}
 
