@@ -152,6 +152,8 @@ class DataConvProblem : public ProblemTraits {
     first_row_ = static_cast<int>(min<std::int64_t>(top, pixels));
     rows_ = pixels - first_row_;
     if (rows_ == 0) depth_ = 0;
+    stored_ = {beside_functor(set_), beside_functor(first_row_), beside_functor(first_column_),
+               beside_functor(rows_)};
     return true;
   }
 
@@ -178,11 +180,11 @@ class DataConvProblem : public ProblemTraits {
   COHORT_DEVICE Output output() const {
     return {&reread(*params_),
             {result_phases_[0], result_phases_[1], result_phases_[2]},
-            beside_functor(set_),
-            beside_functor(first_row_),
-            beside_functor(first_column_),
-            beside_functor(rows_),
-            beside_functor(columns()),
+            stored_.set,
+            stored_.first_row,
+            stored_.first_column,
+            stored_.rows,
+            params_->conv.result.channels.divisor() - stored_.first_column,
             params_->conv.result_vectors};
   }
 
@@ -251,6 +253,13 @@ class DataConvProblem : public ProblemTraits {
   int first_column_ = 0;
   int rows_ = 0;
   int depth_ = 0;
+  /// The store's copies, which alone outlast the main loop.
+  struct {
+    int set;
+    int first_row;
+    int first_column;
+    int rows;
+  } stored_{};
 };
 
 struct DataConvParts : DefaultParts {
