@@ -120,9 +120,10 @@ def run(job: Job) -> bool:
         return True
     stamp.unlink(missing_ok=True)
     record.parent.mkdir(parents=True, exist_ok=True)
+    # Straight to the front end: clang-tidy drops -MD, and the driver ignores it in a device pass.
+    list_inputs = f"-Wp,-dependency-file,{depfile},-MT,inputs,-sys-header-deps"
     result = subprocess.run(
-        # clang-tidy drops a plain -MD.
-        [TIDY, "--quiet", str(job.source), "--", *job.flags, f"-Wp,-MD,{depfile}"],
+        [TIDY, "--quiet", str(job.source), "--", *job.flags, list_inputs],
         capture_output=True,
         text=True,
         check=False,

@@ -67,7 +67,9 @@ class Compiler:
         (folder / "include").mkdir()
         (folder / "include/hip").symlink_to(self.hip / "include/hip")
         (folder / "include/rocprim").symlink_to(self.rocprim / "include/rocprim")
-        paths = [f"--rocm-path={self.hip}", f"--rocm-device-lib-path={bitcode}"]
+        # conda-forge keeps this tool in a large package of its own, and any release's will do.
+        (folder / "clang-offload-bundler").symlink_to(ROCM_7_LLVM / "bin/clang-offload-bundler")
+        paths = [f"-B{folder}", f"--rocm-path={self.hip}", f"--rocm-device-lib-path={bitcode}"]
         return [self.clang, "-xhip", *paths, f"-isystem{folder}/include"]
 
 

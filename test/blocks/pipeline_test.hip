@@ -37,7 +37,10 @@ class Backwards {
       : problem_(params, {config.tile_m, config.tile_n}),
         item_(blocks::block_index() == 0 ? schedule.items : 0) {}
 
-  COHORT_DEVICE bool advance() { return item_ > 0 && problem_.find(--item_); }
+  COHORT_DEVICE bool advance() {
+    --item_;
+    return item_ >= 0 && problem_.find(item_);
+  }
   COHORT_DEVICE const Problem& problem() const { return problem_; }
   COHORT_DEVICE int item() const { return item_; }
   COHORT_DEVICE int steps() const { return (problem_.depth() + 63) / 64; }

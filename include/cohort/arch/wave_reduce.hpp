@@ -44,16 +44,11 @@ COHORT_DEVICE std::uint32_t subgroup_max(std::uint32_t value, int lanes) {
 
 /// Gives all lanes the sum over the wave, with the same bits every time.
 COHORT_DEVICE float wave_sum(float value) {
-#if COHORT_NVIDIA
+  // rocPRIM's would not compile in the pass for a target that is left out, whose wave is unknown.
   COHORT_UNROLL
   for (int distance = 1; distance < wave_lanes(); distance *= 2) {
-    value += __shfl_xor_sync(all_lanes, value, distance);
+    value += shuffle(value, lane_index() ^ distance);
   }
-#else
-  using Reduce = rocprim::warp_reduce<float, wave_lanes(), true>;
-  typename Reduce::storage_type unused;
-  Reduce().reduce(value, value, unused, rocprim::plus<float>());
-#endif
   return value;
 }
 

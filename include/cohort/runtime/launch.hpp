@@ -113,7 +113,7 @@ Status launch(const typename Kernel::Params& params, int blocks, Stream stream,
   return from_runtime(cudaLaunchKernelEx(&options, entry<Kernel>, params), "the launch");
 #else
   // Unlike a <<<>>> launch, this has its own status and leaves the caller's last error alone.
-  void* arguments[] = {const_cast<typename Kernel::Params*>(&params)};
+  void* arguments[] = {const_cast<void*>(static_cast<const void*>(&params))};
   return from_runtime(hipLaunchKernel(kernel_handle(entry<Kernel>), grid, block, arguments,
                                       static_cast<std::size_t>(shared_bytes), stream),
                       "the launch");

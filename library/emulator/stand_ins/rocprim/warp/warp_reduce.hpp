@@ -10,11 +10,6 @@ struct maximum {
   T operator()(T a, T b) const { return a < b ? b : a; }
 };
 
-template <class T>
-struct plus {
-  T operator()(T a, T b) const { return a + b; }
-};
-
 /// Every lane gets the result.
 template <class T, unsigned lanes, bool all_reduce>
 struct warp_reduce {
