@@ -169,7 +169,7 @@ from_conda() {
 
 # Debian has no clang 20, and no device libraries that 19 can read.
 fetch_older_clangs() {
-  from_conda clang-19 clang-19 lld=19 llvm-tools=19 rocm-device-libs=6.4
+  from_conda clang-19 clang-19 clang-tools=19 lld=19 llvm-tools=19 rocm-device-libs=6.4
   from_conda clang-20 clang-20 lld=20 llvm-tools=20
   from_conda clang-21 clang-21 lld=21 llvm-tools=21
 }

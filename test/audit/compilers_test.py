@@ -28,6 +28,7 @@ HIPCC = [
     *("env", f"ROCM_PATH={ROCM_7}", f"HIP_CLANG_PATH={ROCM_7_LLVM}/bin"),
     *(f"HIP_DEVICE_LIB_PATH={ROCM_7_BITCODE}", ROCM_7 / "bin/hipcc"),
 ]
+BUNDLER = "clang-offload-bundler"
 OPTIONS = ["-std=c++20", "-O3", f"-I{ROOT}/include"]
 WARNINGS = ["-Wall", "-Werror"]
 
@@ -67,8 +68,9 @@ class Compiler:
         (folder / "include").mkdir()
         (folder / "include/hip").symlink_to(self.hip / "include/hip")
         (folder / "include/rocprim").symlink_to(self.rocprim / "include/rocprim")
-        # conda-forge keeps this tool in a large package of its own, and any release's will do.
-        (folder / "clang-offload-bundler").symlink_to(ROCM_7_LLVM / "bin/clang-offload-bundler")
+        # conda-forge keeps the bundler in a large package, which only clang 19 needs for itself.
+        if not self.clang.with_name(BUNDLER).exists():
+            (folder / BUNDLER).symlink_to(ROCM_7_LLVM / "bin" / BUNDLER)
         paths = [f"-B{folder}", f"--rocm-path={self.hip}", f"--rocm-device-lib-path={bitcode}"]
         return [self.clang, "-xhip", *paths, f"-isystem{folder}/include"]
 
