@@ -104,12 +104,16 @@ def file_digest(path: str) -> str:
     return hashlib.sha256(Path(path).read_bytes()).hexdigest() if Path(path).exists() else ""
 
 
+@cache
+def tidy_version() -> str:
+    return subprocess.check_output([TIDY, "--version"], text=True)
+
+
 def inputs_digest(job: Job, depfile: Path) -> str:
     """Of all that decides a run's findings."""
     settings = subprocess.check_output([TIDY, "--dump-config", str(job.source), "--"], text=True)
-    version = subprocess.check_output([TIDY, "--version"], text=True)
     files = shlex.split(depfile.read_text().replace("\\\n", " "))[1:]
-    inputs = [version, settings, *job.flags, *map(file_digest, files)]
+    inputs = [tidy_version(), settings, *job.flags, *map(file_digest, files)]
     return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
 
 

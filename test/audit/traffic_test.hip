@@ -55,8 +55,7 @@ TEST_F(Traffic, AlignedGemmsMeetNoBankConflict) {
   }
 }
 
-// An XCD's 32 tiles can share no fewer than 8 + 4 bands of A and B. In plain order they read 16
-// + 2.
+// An XCD's 32 tiles read at least 8 + 4 bands of A and B, and in plain order 16 + 2.
 TEST_F(Traffic, ALargeGemmTakesTheLargeTileAndKeepsNeighboursOnOneDie) {
   emulator::set_compute_units(256);
   const GemmTrial trial(

@@ -108,10 +108,10 @@ TEST_P(ConvLaunch, RefusesAResultOrAWorkspaceInsideAnInput) {
       EXPECT_THAT(precompiled::run(call, {inside, trial.workspace.bytes()}).message(),
                   testing::MatchesRegex(".* = [0-9]+: is written, so it must not overlap .*"));
       call.y.data = call.dx.data = call.dw.data = inside;
-      // A result that is longer than the input may also reach the allocation after it.
-      EXPECT_THAT(precompiled::run(call, trial.workspace.workspace()).message(),
-                  testing::MatchesRegex(
-                      "(y|dx|dw).data = .* must not overlap (x|w|dy|workspace).data = .*"));
+      // A real workspace could lie right after the input, where a longer result reaches it too.
+      const Workspace far_away{reinterpret_cast<void*>(256), trial.workspace.bytes()};
+      EXPECT_THAT(precompiled::run(call, far_away).message(),
+                  testing::MatchesRegex("(y|dx|dw).data = .* must not overlap (x|w|dy).data = .*"));
       EXPECT_TRUE(input->buffer.download() == before);
     }
     EXPECT_TRUE(trial.wrote_nothing());
