@@ -25,5 +25,6 @@ cohort_add_script_test(moe program PROGRAMS cohort_moe_layer)
 # The audit compiles these for AMD.
 if(COHORT_BACKEND STREQUAL "cuda")
   cohort_add_library(moe_cross cross.hip)
-  cohort_label_targets(cross moe_cross cohort_routing_kernels cohort_weights_kernels)
+  cohort_label_targets(cross
+    moe_cross cohort_gemm_kernels cohort_routing_kernels cohort_weights_kernels)
 endif()

@@ -29,11 +29,10 @@ struct Weights {
   template <class In>
   [[nodiscard]] ExpertWeights<bf16, In> arguments() const {
     using Scale = std::remove_pointer_t<decltype(ScalesOf<In>::data)>;
-    return {
-        .data = codes.data<ElementOfB<In>>(),
-        .scales = scales.empty() ? ScalesOf<In>{} : ScalesOf<In>{scales.data<Scale>(), grouping},
-        .zeros = zeros.data<std::uint8_t>(),
-        .bias = bias.data<bf16>()};
+    return {.data = codes.data<ElementOfB<In>>(),
+            .scales = {scales.data<Scale>(), grouping},
+            .zeros = zeros.data<std::uint8_t>(),
+            .bias = bias.data<bf16>()};
   }
 
   Precision precision;

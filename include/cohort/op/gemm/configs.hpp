@@ -118,22 +118,28 @@ constexpr void list_configs(Target target, const GemmKind& kind, const Add& add)
   if (has_stream && (!mixes || weight_bits != 4)) add(stream);
 }
 
-template <class Traits>
-inline constexpr auto own_configs = [] {
-  constexpr auto list = [](const auto& add) {
-    for (const Target target : {Target::gfx942, Target::gfx950, Target::gfx1250, Target::sm_90})
-      list_configs(target, Traits::kind, add);
-  };
-  constexpr std::size_t count = [](const auto& list_all) {
-    std::size_t seen = 0;
-    list_all([&](const Config&) { ++seen; });
-    return seen;
-  }(list);
+/// Counts all targets' configurations, and keeps as many as `room` holds. This is no template, as
+/// nvcc 13.0 crashes on generic lambdas in a variable template's initializer.
+constexpr std::size_t list_all_configs(const GemmKind& kind, std::span<Config> room = {}) {
+  std::size_t count = 0;
+  for (const Target target : {Target::gfx942, Target::gfx950, Target::gfx1250, Target::sm_90}) {
+    list_configs(target, kind, [&](const Config& config) {
+      if (count < room.size()) room[count] = config;
+      ++count;
+    });
+  }
+  return count;
+}
+
+template <std::size_t count>
+constexpr std::array<Config, count> all_configs(const GemmKind& kind) {
   std::array<Config, count> all{};
-  Config* next = all.data();
-  list([&](const Config& config) { *next++ = config; });
+  list_all_configs(kind, all);
   return all;
-}();
+}
+
+template <class Traits>
+inline constexpr auto own_configs = all_configs<list_all_configs(Traits::kind)>(Traits::kind);
 
 template <class Traits>
 constexpr const auto& config_table() {
