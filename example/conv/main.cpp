@@ -72,10 +72,12 @@ class Pass {
   [[nodiscard]] ConvProblem problem_for(Direction direction) const {
     ConvProblem problem = command_.problem;
     problem.direction = direction;
-    if (adds_bias_) {
-      if (!command_.config.empty()) {
-        support::fail("--config = ", command_.config, ": must be left out with -b 1");
-      }
+    if (adds_bias_ && !command_.config.empty()) {
+      support::fail("--config = ", command_.config, ": must be left out with -b 1");
+    }
+    // The instances with a bias take other layouts by their strides.
+    if (adds_bias_ &&
+        (problem.layout == ImageLayout::gnhwc || !precompiled::has_layout(problem.layout))) {
       problem.x_strides = image_strides(packed_strides(x_sizes(problem.shape), problem.layout));
       problem.y_strides = problem.y_strides.value_or(
           image_strides(packed_strides(y_sizes(problem.shape), problem.layout)));

@@ -44,6 +44,8 @@ struct Conv {
   /// Pins one of `configs(conv)`.
   std::optional<Config> config;
   bool allow_tf32 = false;
+  const ConvPlan* plan = nullptr;
+  bool reuses_packed_weights = false;
 };
 
 /// Whether the library was built with this layout's kernels.

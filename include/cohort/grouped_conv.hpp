@@ -14,7 +14,7 @@ namespace cohort {
 /// Checks the problem, and says how it would run on the current device.
 template <detail::ConvForm Conv>
 Status plan(const Conv& conv, ConvPlan& plan) {
-  return detail::with_algorithm(conv, [&](const auto& algorithm) { return algorithm.plan(plan); });
+  return detail::plan_conv(conv, plan);
 }
 
 template <Config config, detail::ConvForm Conv>
@@ -43,9 +43,11 @@ template <detail::ConvForm Conv, class Epilogue = PassThrough>
 Status run(const Conv& conv, Workspace workspace, Stream stream = {},
            const Epilogue& epilogue = {}) {
   static_assert(detail::is_conv_epilogue<Conv, Epilogue>());
-  return detail::with_algorithm(conv, [&](const auto& algorithm) -> Status {
+  detail::ConvCall call{};
+  COHORT_DETAIL_TRY(detail::checked_call(conv, call));
+  return detail::with_algorithm(conv, call, [&](const auto& algorithm) -> Status {
     COHORT_DETAIL_TRY(detail::check_launch(conv, algorithm, workspace, epilogue));
-    return algorithm.launch(workspace, stream, epilogue);
+    return algorithm.launch(workspace, stream, detail::ConvFormOf<Conv>::functor(epilogue));
   });
 }
 
@@ -55,7 +57,8 @@ Status run(const Conv& conv, Workspace workspace, Stream stream = {},
   static_assert(detail::is_buildable<config>() && detail::is_conv_epilogue<Conv, Epilogue>());
   return detail::with_pinned(conv, config, [&](const auto& algorithm) -> Status {
     COHORT_DETAIL_TRY(detail::check_launch(conv, algorithm, workspace, epilogue));
-    return algorithm.template launch_pinned<config>(workspace, stream, epilogue);
+    return algorithm.template launch_pinned<config>(workspace, stream,
+                                                    detail::ConvFormOf<Conv>::functor(epilogue));
   });
 }
 

@@ -225,7 +225,7 @@ class Gemms(unittest.TestCase):
 class Convolutions(unittest.TestCase):
     def test_registers_leave_a_simd_two_waves(self):
         for target in TARGETS:
-            for kind in ("ConvProblem", "Halo", "Depthwise", "Planar", "Pointwise"):
+            for kind in ("ConvProblem", "Halo", "Banded", "Depthwise", "Planar", "Pointwise"):
                 for each in named(target, kind):
                     self.assertGreaterEqual(each.waves_per_simd, 2, each.kernel.name)
 

@@ -10,13 +10,13 @@ target_link_libraries(cohort_conv_harness
 
 cohort_add_test(conv_test
   property_test.cpp dense_test.cpp merge_test.cpp nonfinite_test.cpp
-  large_test.cpp reference_test.cpp epilogue_test.hip)
+  large_test.cpp reference_test.cpp epilogue_test.hip float_result_test.hip)
 target_include_directories(conv_test PRIVATE ${PROJECT_SOURCE_DIR}/library)
 target_link_libraries(conv_test PRIVATE cohort_conv_harness)
 
 cohort_add_test(conv_edge_test
-  edge_test.cpp halo_test.cpp depthwise_test.cpp planar_test.cpp pointwise_test.cpp float_test.cpp
-  restaged_test.cpp launch_test.cpp instances_test.cpp LABELS sanitize)
+  edge_test.cpp halo_test.cpp depthwise_test.cpp banded_test.cpp planar_test.cpp pointwise_test.cpp
+  float_test.cpp restaged_test.cpp launch_test.cpp reuse_test.cpp instances_test.cpp LABELS sanitize)
 target_link_libraries(conv_edge_test PRIVATE cohort_conv_harness)
 target_compile_definitions(conv_edge_test
   PRIVATE COHORT_CHANNELS_LAST_ONLY=$<BOOL:${COHORT_CHANNELS_LAST_ONLY}>)

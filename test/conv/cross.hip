@@ -37,4 +37,17 @@ Status run_depthwise(const detail::ConvCall& call,
   return detail::DepthwiseAlgorithm<bf16, ImageLayout::nhwgc, void>(call).launch({}, {}, epilogue);
 }
 
+Status run_banded(const detail::ConvCall& call, const BiasResidualActivation<bf16>& epilogue) {
+  COHORT_DETAIL_TRY(
+      (detail::BandedAlgorithm<bf16, ImageLayout::nhwgc, void>(call).launch({}, {}, epilogue)));
+  COHORT_DETAIL_TRY(
+      (detail::BandedAlgorithm<bf16, ImageLayout::ngchw, void>(call).launch({}, {}, epilogue)));
+  return detail::BandedAlgorithm<bf16, ImageLayout::ngchw, bf16>(call).launch({}, {},
+                                                                              PassThrough{});
+}
+
+Status run_into_float(const ConvForward<bf16, ImageLayout::nhwgc, float>& conv) {
+  return run<conv_configs[0]>(conv, {}) ? Status{} : run<conv_configs[9]>(conv, {});
+}
+
 }  // namespace cohort::test

@@ -62,7 +62,8 @@ TEST_P(ConvDepthwise, RandomProblemsMatchTheReference) {
 TEST_P(ConvDepthwise, RunsHaveEveryLength) {
   for (std::int64_t taps = 1; taps <= 11; ++taps) {
     const ConvAxis causal{.size = 24, .filter = taps, .pad_before = taps - 1};
-    EXPECT_TRUE(ConvTrial(problem_of({2, 6, 1, 1, {}, {}, causal})).runs_right_by("depthwise"));
+    // A depth keeps the banded kernels out.
+    EXPECT_TRUE(ConvTrial(problem_of({1, 6, 1, 1, {2}, {}, causal})).runs_right_by("depthwise"));
   }
 }
 
@@ -70,7 +71,7 @@ TEST_P(ConvDepthwise, FiltersMayBeLong) {
   for (const ConvShape& shape :
        {square(1, 40, 1, 1, padded(9, 31, 15)),
         ConvShape{2, 6, 1, 1, {}, {}, {.size = 150, .filter = 128, .pad_before = 127}}}) {
-    EXPECT_TRUE(ConvTrial(problem_of(shape)).runs_right_by("depthwise"));
+    EXPECT_TRUE(ConvTrial(problem_of(shape, ElementType::f32)).runs_right_by("depthwise"));
   }
 }
 

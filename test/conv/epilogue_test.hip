@@ -147,6 +147,16 @@ TEST_F(ConvEpilogue, TheDepthwiseKernelGivesPositionsToo) {
   }
 }
 
+TEST_F(ConvEpilogue, TheBandedKernelGivesPositionsToo) {
+  for (const ImageLayout layout : {ImageLayout::nhwgc, ImageLayout::ngchw}) {
+    if (!precompiled::has_layout(layout)) continue;
+    const ConvProblem problem{.layout = layout, .shape = square(3, 18, 1, 1, padded(21, 15, 7))};
+    ASSERT_TRUE(ConvTrial(problem).takes("banded"));
+    EXPECT_TRUE(applies(Effect::position, {}, problem));
+    EXPECT_TRUE(applies(Effect::relu, {true, true, true}, problem));
+  }
+}
+
 TEST_F(ConvEpilogue, ThePointwiseKernelGivesPositionsToo) {
   if (!precompiled::has_layout(ImageLayout::ngchw)) GTEST_SKIP() << "this build has no NGCHW";
   const ConvProblem problem{.layout = ImageLayout::ngchw, .shape = {2, 2, 64, 130, {2}, {6}, {12}}};

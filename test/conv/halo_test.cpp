@@ -93,6 +93,25 @@ TEST_P(ConvHalo, GapsBetweenPixelsStayUntouched) {
   EXPECT_TRUE(trial.runs_right());
 }
 
+TEST_P(ConvHalo, GroupsMayLieApart) {
+  if (!precompiled::has_layout(ImageLayout::gnhwc)) GTEST_SKIP() << "this build has no GNHWC";
+  Random random = random_for(210 + static_cast<int>(GetParam()));
+  const std::int64_t batch = support::is_emulator() ? 2 : 40;
+  for (const auto& [in, out] : {std::pair(8, 8), {4, 12}, {24, 16}}) {
+    const ConvAxis axis = padded(21, 3, 1, random.pick({1, 2}));
+    ConvTrial trial({.direction = GetParam(),
+                     .layout = ImageLayout::gnhwc,
+                     .shape = square(batch, 6, in, out, axis),
+                     .x_placement = {.guarded = false}});
+    ConvTrial::spoil(*trial.operands.inputs()[0], 2);
+    EXPECT_TRUE(trial.runs_right_by("halo"));
+  }
+  const ConvTrial planes({.direction = GetParam(),
+                          .layout = ImageLayout::gnhwc,
+                          .shape = square(batch, 7, 1, 1, padded(21, 3, 1))});
+  EXPECT_TRUE(planes.runs_right_by("planar"));
+}
+
 TEST_P(ConvHalo, NoNumberOfGroupsForcesImplicitGemm) {
   ConvTrial trial({.direction = GetParam(), .shape = square(4, 8, 1, 1, padded(7, 3, 1))});
   for (const std::int64_t groups : {65536, 65540, 1 << 20}) {

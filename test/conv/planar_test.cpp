@@ -116,9 +116,11 @@ TEST_F(ConvPlanar, LargeImagesAreCutIntoBands) {
 }
 
 TEST_F(ConvPlanar, FiltersMayBeLong) {
-  check_all_directions(planar(square(1, 6, 1, 1, padded(14, 31, 15))));
-  check_all_directions(
-      planar({2, 2, 1, 1, {}, {}, {.size = 150, .filter = 128, .pad_before = 127}}));
+  for (const ConvShape& shape :
+       {square(1, 6, 1, 1, padded(14, 31, 15)),
+        ConvShape{2, 2, 1, 1, {}, {}, {.size = 150, .filter = 128, .pad_before = 127}}}) {
+    check_all_directions(planar(shape, Direction::forward, ElementType::f32));
+  }
 }
 
 TEST_F(ConvPlanar, InfAndNanStayWhereTheSumPutsThem) {

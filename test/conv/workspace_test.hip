@@ -71,7 +71,8 @@ TEST(ConvWorkspace, DepthwiseLayersInNgchwAreNotRestaged) {
     for (const Device& device : devices) {
       for (const ConvPlan& plan :
            plans_on<ImageLayout::ngchw>(device, {128, groups, 1, 1, {}, axis, axis})) {
-        EXPECT_TRUE(std::string_view(plan.algorithm).starts_with("planar"))
+        EXPECT_TRUE(std::string_view(plan.algorithm).starts_with("planar") ||
+                    std::string_view(plan.algorithm) == "banded")
             << name(device.target) << ", G = " << groups << ": " << plan.algorithm;
         EXPECT_LT(plan.workspace_bytes, 64U << 20U);
       }

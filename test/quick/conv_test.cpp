@@ -41,9 +41,16 @@ TEST_F(QuickConv, Halo) {
 
 TEST_F(QuickConv, Depthwise) {
   for (const ElementType type : {ElementType::f16, ElementType::f32}) {
-    expect_right_by("depthwise", {.type = type, .shape = square(2, 6, 1, 1, padded(12, 9, 4))});
+    expect_right_by("depthwise", {.type = type, .shape = square(2, 6, 1, 1, padded(12, 9, 4, 3))});
     expect_right_by("depthwise", {.type = type, .shape = square(2, 6, 1, 1, padded(13, 3, 1, 2))});
   }
+}
+
+TEST_F(QuickConv, Banded) {
+  for (const ImageLayout layout : {ImageLayout::nhwgc, ImageLayout::ngchw}) {
+    expect_right_by("banded", {.layout = layout, .shape = square(1, 16, 1, 1, padded(24, 13, 6))});
+  }
+  expect_right_by("banded", {.shape = square(1, 8, 1, 1, padded(20, 19, 9))});
 }
 
 TEST_F(QuickConv, Planar) {

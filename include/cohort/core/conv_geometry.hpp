@@ -56,6 +56,15 @@ struct ImageGeometry {
            is_aligned(data, chunk_bytes);
   }
 
+  /// Whether each of the groups has its 16-bit channels in aligned pieces of 8 bytes, and the last
+  /// starts within 2 GiB of the first.
+  [[nodiscard]] bool has_near_groups(int groups) const {
+    const std::int64_t all =
+        channels | strides.group | strides.batch | strides.depth | strides.height | strides.width;
+    return strides.channel == 1 && all % 4 == 0 && is_aligned(data, 8) &&
+           strides.group >= channels && strides.group <= max_extent / 2 / groups;
+  }
+
   /// Whether the merged channels of `images` images span less than 2 GiB, for 32-bit offsets.
   template <class T>
   [[nodiscard]] bool is_near(int merge, int images) const {

@@ -45,6 +45,15 @@ target_include_directories(cohort_conv_instances PRIVATE ${PROJECT_SOURCE_DIR}/l
 set_target_properties(cohort_conv_instances PROPERTIES
   ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/cmake/conv_instances)
 
-cohort_add_library(cohort_conv_bias bias.hip)
+# A type's two layouts share most of their kernels.
+set(sources)
+foreach(type f16 bf16 f32)
+  configure_file(bias.hip.in bias_${type}.hip @ONLY)
+  list(APPEND sources ${CMAKE_CURRENT_BINARY_DIR}/bias_${type}.hip)
+endforeach()
+if(COHORT_BACKEND STREQUAL "emulator")
+  cohort_join_sources(sources cohort_conv_bias ${sources})
+endif()
+cohort_add_library(cohort_conv_bias bias.cpp ${sources})
 target_link_libraries(cohort_conv_bias PUBLIC cohort_instances)
 add_library(cohort::instances_conv_bias ALIAS cohort_conv_bias)

@@ -4,8 +4,15 @@
 #include "cohort/conv_instances.hpp"
 
 namespace cohort::precompiled {
+namespace detail {
 
-/// `conv` is a forward call with the layout NHWGC, and with strides if its tensors have another.
+/// Defined in instantiate_bias.hpp, and compiled in the sources made from bias.hip.in.
+template <ImageLayout layout, Type type>
+Status run_biased(const Conv& conv, const void* bias, Workspace workspace, void* stream);
+
+}  // namespace detail
+
+/// `conv` is a forward call in NHWGC or NGCHW.
 Status run_with_bias(const Conv& conv, const void* bias, Workspace workspace, void* stream);
 
 }  // namespace cohort::precompiled

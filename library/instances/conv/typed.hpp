@@ -24,14 +24,16 @@ Filter<T> typed(const Filter<Void>& filter) {
 
 template <class T, ImageLayout layout>
 ConvForward<T, layout> as_forward(const Conv& conv) {
-  return {conv.shape,       typed<const T>(conv.x),   typed<const T>(conv.w),
-          typed<T>(conv.y), conv.num_groups_to_merge, conv.allow_tf32};
+  return {conv.shape,       typed<const T>(conv.x),    typed<const T>(conv.w),
+          typed<T>(conv.y), conv.num_groups_to_merge,  conv.allow_tf32,
+          conv.plan,        conv.reuses_packed_weights};
 }
 
 template <class T, ImageLayout layout>
 ConvBackwardData<T, layout> as_backward_data(const Conv& conv) {
-  return {conv.shape,        typed<const T>(conv.dy),  typed<const T>(conv.w),
-          typed<T>(conv.dx), conv.num_groups_to_merge, conv.allow_tf32};
+  return {conv.shape,        typed<const T>(conv.dy),   typed<const T>(conv.w),
+          typed<T>(conv.dx), conv.num_groups_to_merge,  conv.allow_tf32,
+          conv.plan,         conv.reuses_packed_weights};
 }
 
 template <class T, ImageLayout layout, class Gradient>
@@ -42,7 +44,8 @@ ConvBackwardWeight<T, layout, Gradient> as_backward_weight(const Conv& conv) {
           typed<Gradient>(conv.dw),
           conv.num_groups_to_merge,
           conv.splits,
-          conv.allow_tf32};
+          conv.allow_tf32,
+          conv.plan};
 }
 
 }  // namespace cohort::precompiled::detail

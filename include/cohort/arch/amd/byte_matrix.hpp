@@ -10,6 +10,7 @@
 #include "cohort/arch/amd/matrix.hpp"
 #include "cohort/core/config.hpp"
 #include "cohort/core/small_float.hpp"
+#include "cohort/core/with_constant.hpp"
 
 namespace cohort::detail {
 
@@ -57,15 +58,6 @@ struct ScaleOperand {
   int select;  ///< Known once loops are unrolled.
 };
 
-/// Calls `use` with a number below `limit` as a type.
-template <int limit, class Use>
-COHORT_DEVICE auto with_immediate(int value, const Use& use) {
-  if constexpr (limit > 1) {
-    if (value < limit - 1) return with_immediate<limit - 1>(value, use);
-  }
-  return use(std::integral_constant<int, limit - 1>{});
-}
-
 template <Target target, class A, class B, int selects = 1>
 COHORT_DEVICE AtomAccumulators<target> multiply_scaled(const Line<target, A>& a,
                                                        const Line<target, B>& b,
@@ -77,7 +69,7 @@ COHORT_DEVICE AtomAccumulators<target> multiply_scaled(const Line<target, A>& a,
   const int x_scales = pin_to_vgpr(static_cast<int>(b_scales.word));
   const int y_scales = pin_to_vgpr(static_cast<int>(a_scales.word));
   const int both = (a_scales.select * selects) + b_scales.select;
-  return with_immediate<selects * selects>(both, [&](auto immediate) {
+  return with_constant<0, (selects * selects) - 1>(both, [&](auto immediate) {
     constexpr int x_select = decltype(immediate)::value % selects;
     constexpr int y_select = decltype(immediate)::value / selects;
     if constexpr (target == Target::gfx950) {

@@ -53,10 +53,9 @@ inline int lds_address(int offset) { return offset; }
 inline void wait_dscnt() { emulator::wait_dscnt(); }
 inline int pin_to_vgpr(int value) { return value; }
 inline int opaque(int value) { return value; }
-inline std::uint32_t from_here(std::uint32_t value) { return value; }
 
 template <class T>
-T computed_here(T value) {
+T from_here(T value) {
   return value;
 }
 
@@ -156,17 +155,10 @@ COHORT_DEVICE int opaque(int value) {
   return value + zero;
 }
 
-/// As opaque, for a value that may still be loading: nothing waits for it before this point.
-COHORT_DEVICE std::uint32_t from_here(std::uint32_t value) {
-#if defined(__HIP_DEVICE_COMPILE__)
-  asm volatile("" : "+v"(value));
-#endif
-  return value;
-}
-
-/// Keeps the optimizer from putting off the arithmetic behind floats, or pairing it with others.
+/// As opaque, for a value in vector registers. Nothing waits for its load before this point, and
+/// the optimizer neither puts off the arithmetic behind it nor pairs that with other arithmetic.
 template <class T>
-COHORT_DEVICE T computed_here(T value) {
+COHORT_DEVICE T from_here(T value) {
 #if defined(__HIP_DEVICE_COMPILE__)
   asm volatile("" : "+v"(value));
 #endif

@@ -94,6 +94,13 @@ COHORT_DEVICE void block_barrier() {
   compiler_barrier();
 }
 
+/// Orders the shared-memory accesses of one wave's lanes.
+COHORT_DEVICE void wave_barrier() {
+  compiler_barrier();
+  __builtin_amdgcn_wave_barrier();
+  compiler_barrier();
+}
+
 /// gfx1250 only: the two halves of block_barrier, between which a wave may use no shared memory
 /// that the barrier guards.
 COHORT_DEVICE void barrier_signal() {

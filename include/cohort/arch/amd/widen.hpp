@@ -52,7 +52,7 @@ class Widener<T, fp4x2, e8m0> {
   COHORT_DEVICE Widener(std::uint32_t scale_bits, std::uint32_t /*zero*/) {
     const auto scale = static_cast<float>(e8m0{static_cast<std::uint8_t>(scale_bits)});
     // A packed multiply by one register would also wait for whatever is loading into the next.
-    const float twin = computed_here(scale);
+    const float twin = from_here(scale);
     const auto pair = [&](std::uint32_t code) {
       return narrow_products<T>(decode_e2m1(code) * scale, decode_e2m1(code + 1) * twin);
     };

@@ -6,6 +6,7 @@
 
 #include "cohort/arch/device.hpp"
 #include "cohort/epilogue/conv_direct_sum.hpp"
+#include "cohort/epilogue/conv_float_result.hpp"
 #include "cohort/epilogue/functor.hpp"
 #include "cohort/epilogue/redo_nans.hpp"
 #include "cohort/kernel/tiled.hpp"
@@ -62,8 +63,9 @@ struct DataConvParams {
 
 template <class T, class Epilogue>
 struct ImageOutput {
-  using Element = T;
-  static constexpr bool is_plain = std::is_same_v<Epilogue, PassThrough>;
+  using Element = ConvResult<T, Epilogue>;
+  static constexpr bool is_plain = std::is_same_v<Epilogue, PassThrough> ||
+                                   std::is_same_v<Epilogue, WithFloatResult<PassThrough>>;
 
   const DataConvParams<Epilogue>* params;
   Phase phases[spatial_axes];
@@ -88,8 +90,8 @@ struct ImageOutput {
             offset};
   }
 
-  COHORT_DEVICE T* at(const ConvPosition& row, int j) const {
-    return static_cast<T*>(params->conv.result_data) + row.offset +
+  COHORT_DEVICE Element* at(const ConvPosition& row, int j) const {
+    return static_cast<Element*>(params->conv.result_data) + row.offset +
            params->conv.result.channel_offset(first_column + j);
   }
 

@@ -12,6 +12,7 @@ struct HaloDataParams {
   HaloConv conv;
   PackedWeights weights;
   bool swaps_batch;  ///< The batch axis stands in for a height of 1.
+  bool follows_packing;
   Epilogue epilogue;
   DirectSum direct;
   int likely_terms[most_halo_phases];  ///< Of `direct`, for each phase.
@@ -35,7 +36,8 @@ struct HaloData {
     const ChannelBlock<on> block(conv, index);
     const PatchPipeline<on, slots, false> pipeline(conv, params.maps, block, first_tile,
                                                    conv.channel_blocks.divide(block_count()));
-    // The kernel before this one only packs weights, and has itself waited for all others.
+    // The kernel that packs weights has itself waited for all others, and leaves the source alone.
+    if (!params.follows_packing) grid_dependency_wait();
     pipeline.start();
     grid_dependency_wait();
 

@@ -83,20 +83,46 @@ struct Filter {
   std::optional<FilterStrides> strides = std::nullopt;
 };
 
+namespace detail {
+
+/// What a plan keeps for a call that reuses it.
+struct ConvChoice {
+  std::uint64_t problem = 0;
+  int algorithm = 0;
+  unsigned char kernel[76] = {};
+};
+
+}  // namespace detail
+
+/// How a convolution will run on the current device.
+struct ConvPlan {
+  const char* algorithm;
+  Config config;
+  int num_groups_to_merge;
+  int splits;
+  std::size_t workspace_bytes;
+  detail::ConvChoice choice{};
+};
+
 // The layout selects the kernels, which is why it is a template argument. Any strides give the
 // right result under any layout; those that follow its order give the speed.
 
-/// y = conv(x, w).
-template <class T, ImageLayout layout = ImageLayout::nhwgc>
+/// y = conv(x, w). `Result` is T or float.
+template <class T, ImageLayout layout = ImageLayout::nhwgc, class Result = T>
 struct ConvForward {
   ConvShape shape;
   Image<const T> x;
   Filter<const T> w;
-  Image<T> y;
+  Image<Result> y;
   /// How many groups share a tile. It must divide shape.groups; 0 lets cohort choose.
   int num_groups_to_merge = 0;
   /// Lets sm_90's tensor cores round float operands to 11 bits.
   bool allow_tf32 = false;
+  /// Optional: what `plan` gave for this problem, which spares the call its search for a kernel.
+  const ConvPlan* plan = nullptr;
+  /// The workspace is as the last call with this plan, these weights and this type of epilogue
+  /// left it, so the weights need not be packed again.
+  bool reuses_packed_weights = false;
 };
 
 /// The gradient of x, from that of y. Every element of dx is written.
@@ -108,6 +134,8 @@ struct ConvBackwardData {
   Image<T> dx;
   int num_groups_to_merge = 0;
   bool allow_tf32 = false;
+  const ConvPlan* plan = nullptr;
+  bool reuses_packed_weights = false;
 };
 
 /// The gradient of w, from x and the gradient of y. `Gradient` is T or float.
@@ -121,15 +149,7 @@ struct ConvBackwardWeight {
   /// The most parts that the sum over pixels is split into; 0 lets cohort choose.
   int splits = 0;
   bool allow_tf32 = false;
-};
-
-/// How a convolution will run on the current device.
-struct ConvPlan {
-  const char* algorithm;
-  Config config;
-  int num_groups_to_merge;
-  int splits;
-  std::size_t workspace_bytes;
+  const ConvPlan* plan = nullptr;
 };
 
 }  // namespace cohort

@@ -1,9 +1,12 @@
 // From a caller's arguments to an algorithm.
 #pragma once
 
+#include <cstddef>
 #include <tuple>
 #include <type_traits>
 
+#include "cohort/epilogue/conv_float_result.hpp"
+#include "cohort/op/conv/algorithm/banded.hpp"
 #include "cohort/op/conv/algorithm/depthwise.hpp"
 #include "cohort/op/conv/algorithm/halo.hpp"
 #include "cohort/op/conv/algorithm/implicit_gemm.hpp"
@@ -12,6 +15,7 @@
 #include "cohort/op/conv/algorithm/restaged.hpp"
 #include "cohort/op/conv/geometry.hpp"
 #include "cohort/op/conv/overlap.hpp"
+#include "cohort/op/conv/reused_plan.hpp"
 #include "cohort/op/conv/tuning_key.hpp"
 
 namespace cohort::detail {
@@ -24,9 +28,32 @@ struct ConvKind {
   using Tiled = ImplicitGemm<T, layout, Gradient>;
   /// In the order in which they are weighed. The last takes everything, and wins a tie.
   using Algorithms =
-      std::tuple<HaloAlgorithm<T, layout, Gradient>, DepthwiseAlgorithm<T, layout, Gradient>,
-                 PlanarAlgorithm<T, layout, Gradient>, PointwiseAlgorithm<T, layout, Gradient>,
-                 RestagedAlgorithm<T, layout, Gradient>, Tiled>;
+      std::tuple<HaloAlgorithm<T, layout, Gradient>, BandedAlgorithm<T, layout, Gradient>,
+                 DepthwiseAlgorithm<T, layout, Gradient>, PlanarAlgorithm<T, layout, Gradient>,
+                 PointwiseAlgorithm<T, layout, Gradient>, RestagedAlgorithm<T, layout, Gradient>,
+                 Tiled>;
+  /// Tells apart the kinds that choose differently.
+  static constexpr int number =
+      (((static_cast<int>(layout) * 8) + sizeof(T)) * 8) + sizeof(WeightOf<T, Gradient>);
+
+  /// The functor as the algorithms take it.
+  template <class Epilogue>
+  static Epilogue functor(const Epilogue& epilogue) {
+    return epilogue;
+  }
+};
+
+/// Only implicit GEMM writes fp32 results from 16-bit operands.
+template <class T, ImageLayout layout>
+struct FloatResultKind : ConvKind<T, layout> {
+  using Algorithms =
+      std::tuple<RestagedAlgorithm<T, layout, void>, typename ConvKind<T, layout>::Tiled>;
+  static constexpr int number = -ConvKind<T, layout>::number;
+
+  template <class Epilogue>
+  static WithFloatResult<Epilogue> functor(const Epilogue& epilogue) {
+    return {epilogue};
+  }
 };
 
 /// A ConvKind, and `call(conv, device)` for checked arguments.
@@ -40,15 +67,22 @@ constexpr ConvDirection data_direction(bool writes_input) {
   return writes_input ? ConvDirection::backward_data : ConvDirection::forward;
 }
 
-template <class T, ImageLayout layout>
-struct ConvFormOf<ConvForward<T, layout>> : ConvKind<T, layout> {
-  static ConvCall call(const ConvForward<T, layout>& conv, const Device& device) {
+template <class T, ImageLayout layout, class Result>
+struct ConvFormOf<ConvForward<T, layout, Result>>
+    : std::conditional_t<std::is_same_v<Result, T>, ConvKind<T, layout>,
+                         FloatResultKind<T, layout>> {
+  static_assert(std::is_same_v<Result, T> || std::is_same_v<Result, float>,
+                "y has the type of x, or is float");
+
+  static ConvCall call(const ConvForward<T, layout, Result>& conv, const Device& device) {
     return {geometry_of(conv.shape, layout, conv.x, conv.w, conv.y),
             data_direction(conv.shape.transposed),
             conv.num_groups_to_merge,
             0,
             device,
-            conv.allow_tf32};
+            conv.allow_tf32,
+            conv.reuses_packed_weights,
+            !std::is_same_v<Result, T>};
   }
 };
 
@@ -60,7 +94,8 @@ struct ConvFormOf<ConvBackwardData<T, layout>> : ConvKind<T, layout> {
             conv.num_groups_to_merge,
             0,
             device,
-            conv.allow_tf32};
+            conv.allow_tf32,
+            conv.reuses_packed_weights};
   }
 };
 
@@ -90,6 +125,8 @@ Status checked_call(const Conv& conv, ConvCall& call) {
   COHORT_DETAIL_TRY(detail::check(conv));
   COHORT_DETAIL_TRY(current_device(device));
   call = ConvFormOf<Conv>::call(conv, device);
+  if (call.reuses_packed_weights && conv.plan == nullptr)
+    return invalid("reuses_packed_weights = true: needs the plan that they were packed for");
   return {};
 }
 
@@ -130,18 +167,57 @@ Status with_best(std::type_identity<std::tuple<Algorithms...>> /*list*/, const C
   return status;
 }
 
-/// Checks the arguments, and calls `action` with the algorithm that is to run them.
+/// Calls `action` with the algorithm that a plan names.
+template <std::size_t index = 0, class... Algorithms, class Action>
+Status with_planned(std::type_identity<std::tuple<Algorithms...>> list, const ConvCall& call,
+                    const ConvChoice& choice, const Action& action) {
+  if constexpr (index + 1 < sizeof...(Algorithms)) {
+    if (choice.algorithm != index) return with_planned<index + 1>(list, call, choice, action);
+  }
+  std::tuple_element_t<index, std::tuple<Algorithms...>> algorithm(call);
+  resume_choice(algorithm, choice);
+  return action(algorithm);
+}
+
+/// Calls `action` with the algorithm that is to run a checked call.
 template <class Conv, class Action>
-Status with_algorithm(const Conv& conv, const Action& action) {
+Status with_algorithm(const Conv& conv, const ConvCall& call, const Action& action) {
+  constexpr std::type_identity<typename ConvFormOf<Conv>::Algorithms> list;
+  if (conv.plan == nullptr) return with_best(list, conv, call, action);
+  if (conv.plan->choice.problem != fingerprint(call, ConvFormOf<Conv>::number)) {
+    return invalid(
+        "plan = one for another problem: must come from an unpinned plan() on a device like this, "
+        "with the same arguments but for addresses, which must be equal modulo 16");
+  }
+  return with_planned(list, call, conv.plan->choice, action);
+}
+
+template <class Algorithm, class... Algorithms>
+constexpr int place_in(std::type_identity<std::tuple<Algorithms...>> /*list*/) {
+  int place = 0;
+  static_cast<void>(((std::is_same_v<Algorithm, Algorithms> || (++place, false)) || ...));
+  return place;
+}
+
+template <class Conv>
+Status plan_conv(const Conv& conv, ConvPlan& plan) {
+  using Form = ConvFormOf<Conv>;
   ConvCall call{};
   COHORT_DETAIL_TRY(checked_call(conv, call));
-  return with_best(std::type_identity<typename ConvFormOf<Conv>::Algorithms>{}, conv, call, action);
+  return with_algorithm(conv, call, [&]<class Algorithm>(const Algorithm& algorithm) -> Status {
+    COHORT_DETAIL_TRY(algorithm.plan(plan));
+    plan.choice = {fingerprint(call, Form::number),
+                   place_in<Algorithm>(std::type_identity<typename Form::Algorithms>{})};
+    keep_choice(algorithm, plan.choice);
+    return {};
+  });
 }
 
 template <class Conv, class Action>
 Status with_pinned(const Conv& conv, Config config, const Action& action) {
   ConvCall call{};
   COHORT_DETAIL_TRY(checked_call(conv, call));
+  if (conv.plan != nullptr) return invalid("plan = not null: a pinned call takes none");
   typename ConvFormOf<Conv>::Tiled algorithm(call);
   algorithm.pin(config);
   return action(algorithm);

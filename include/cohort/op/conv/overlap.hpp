@@ -42,8 +42,8 @@ ConvMemory::Tensor tensor_of(const ConvShape& shape, const Filter<T>& filter, co
   return {name, filter.data, sizeof(T), axes_of(shape, filter.layout, filter.strides)};
 }
 
-template <class T, ImageLayout layout>
-ConvMemory memory_of(const ConvForward<T, layout>& conv) {
+template <class T, ImageLayout layout, class Result>
+ConvMemory memory_of(const ConvForward<T, layout, Result>& conv) {
   return {tensor_of(conv.shape, ImageRole::y, layout, conv.y, "y.data"),
           {tensor_of(conv.shape, ImageRole::x, layout, conv.x, "x.data"),
            tensor_of(conv.shape, conv.w, "w.data")}};

@@ -148,8 +148,8 @@ inline Status check_merge_factor(const ConvShape& shape, int factor) {
                  " channels x taps, it must be at most ", max_extent);
 }
 
-template <class T, ImageLayout layout>
-Status check(const ConvForward<T, layout>& conv) {
+template <class T, ImageLayout layout, class Result>
+Status check(const ConvForward<T, layout, Result>& conv) {
   COHORT_DETAIL_TRY(cohort::check(conv.shape));
   COHORT_DETAIL_TRY(check_merge_factor(conv.shape, conv.num_groups_to_merge));
   COHORT_DETAIL_TRY(check_image(conv.shape, ImageRole::x, layout, conv.x, "x"));

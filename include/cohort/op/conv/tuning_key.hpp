@@ -28,8 +28,8 @@ inline TuningKey tuning_key(const char* direction, int element_bytes, ImageLayou
   return key;
 }
 
-template <class T, ImageLayout layout>
-TuningKey tuning_key(const ConvForward<T, layout>& conv) {
+template <class T, ImageLayout layout, class Result>
+TuningKey tuning_key(const ConvForward<T, layout, Result>& conv) {
   return tuning_key("fwd", sizeof(T), layout, conv.shape, conv.num_groups_to_merge, 0);
 }
 

@@ -51,7 +51,11 @@ class PatchPipeline {
     for (int turn = 0, tile = first_tile_; tile < conv_.tile_count;
          tile = shared_load<int>(queue(++turn))) {
       int claimed = tile;
-      if (!loads_result && thread_index() == 0) claimed = atomicAdd(tickets, 1);
+      // Each tile draws one ticket, so the counter ends at 0, ready for another launch.
+      if (!loads_result && thread_index() == 0) {
+        claimed =
+            static_cast<int>(atomicInc(reinterpret_cast<unsigned*>(tickets), conv_.tile_count - 1));
+      }
       if (!loads_result && conv_.result_patches == 1) {
         result_.await_stores();
         block_barrier();

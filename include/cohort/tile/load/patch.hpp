@@ -41,6 +41,9 @@ struct Patch {
   int tile_strides[patch_axes];
   int sizes[patch_axes];
   int pixel_bytes;  ///< Of all the image's channels.
+  /// In GNHWC, each group's bytes are followed by a gap. Only the threads' copies can skip those.
+  FastDivisor group_bytes;
+  unsigned group_gap;
   /// Tile t starts at t x step + first.
   int steps[patch_axes];
   int firsts[patch_axes];
@@ -173,7 +176,7 @@ class PatchMover {
     corner.at[2] *= patch.segment_rows;
     int shared = piece * (patch.has_half_chunks ? chunk_bytes / 2 : chunk_bytes);
     const int byte = first_byte + shared;
-    auto global = static_cast<unsigned>(byte);
+    unsigned global = byte + (patch.group_bytes.divide(byte) * patch.group_gap);
     COHORT_UNROLL
     for (int i = 0; i < patch_axes; ++i) {
       global += static_cast<unsigned>(corner.at[i]) * static_cast<unsigned>(patch.strides[i]);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "cohort/core/with_constant.hpp"
 #include "cohort/tile/mma/slide.hpp"
 
 namespace cohort::detail {
@@ -70,7 +71,7 @@ class HaloDataMma {
         do {
           sequence = bit_cast<StepSequence>(bit_cast<std::uint32_t>(conv.sequences[index++]));
           if (conv.step_count > slots.steps) load_weights(conv, packed, block, sequence.first_step);
-          with_count<slots.taps>(sequence.taps, [&](auto taps) {
+          with_constant<1, slots.taps>(sequence.taps, [&](auto taps) {
             multiply_steps<decltype(taps)::value>(sequence.slots, row_tile,
                                                   conv.source_places.row_pitch, acc);
           });

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "cohort/core/with_constant.hpp"
 #include "cohort/tile/mma/slide.hpp"
 
 namespace cohort::detail {
@@ -46,7 +47,7 @@ class HaloWeightMma {
             return input + source_place(conv, places, pixel_group, row, channel, pixel);
           });
         };
-        with_count<slots.taps>(step.taps, [&](auto taps) {
+        with_constant<1, slots.taps>(step.taps, [&](auto taps) {
           slide<decltype(taps)::value, lead>(load, [&](int tap, int row, const auto& pixels) {
             Atom::multiply(pixels, gradients[row], acc_[i][tap]);
           });

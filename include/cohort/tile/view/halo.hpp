@@ -19,18 +19,12 @@ namespace cohort::detail {
 /// Networks halve their images down to 7 pixels, so most heights are multiples of it.
 inline constexpr int row_tile_height = patch_batch;
 inline constexpr int pixel_group_width = 8;
-inline constexpr int most_halo_steps = 48;
+/// Enough for the gradient of a 7x7 first layer with 64 channels and a stride of 2.
+inline constexpr int most_halo_steps = 56;
 inline constexpr int most_halo_phases = 8;
 inline constexpr int most_pixel_groups = 16;
 /// For the mbarriers and the tile queue of sm_90's PatchPipeline.
 inline constexpr int halo_ring_state_bytes = 64;
-
-COHORT_HOST_DEVICE constexpr int atom_columns(Target target) {
-  return target == Target::sm_90 ? 8 : 16;
-}
-COHORT_HOST_DEVICE constexpr int atom_chunks(Target target) {
-  return target == Target::sm_90 ? 2 : 4;
-}
 
 /// A kernel keeps `steps` x `taps` atoms of weights, or of their gradients, in registers.
 struct HaloSlots {

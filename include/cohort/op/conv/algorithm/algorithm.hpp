@@ -3,6 +3,7 @@
 //   estimate()      chooses its own kernel, and gives that one's clocks, or `unfit`
 //   ends_search()   optional: whether the later algorithms need not be weighed
 //   adopt(tuned)    takes a tuning's kernel in place of that choice, if it is its own and fits
+//   choice()        optional: what `estimate` or `adopt` chose, which resume(choice) takes up again
 //   plan(plan)      describes the kernel and its workspace, or refuses
 //   launch(workspace, stream, epilogue)
 #pragma once
@@ -26,6 +27,8 @@ struct ConvCall {
   int pinned_splits;
   Device device;
   bool allows_tf32 = false;
+  bool reuses_packed_weights = false;
+  bool has_float_result = false;  ///< From operands of 16 bits.
 
   /// The image that forward or backward-data writes.
   [[nodiscard]] const ImageGeometry& result() const {
@@ -36,6 +39,13 @@ struct ConvCall {
   [[nodiscard]] double clocks_to_move(double values) const {
     const double values_per_clock = rates_of(device.target).memory_bytes / 2;
     return values / values_per_clock / device.compute_units;
+  }
+
+  /// The estimate of a depthwise kernel that works on planes. Its rival is restaging, whose halo
+  /// kernel halves its own, and needs a workspace as large as the images. On AMD no timing backs
+  /// those copies, so they must promise twice that gain.
+  [[nodiscard]] double against_restaging(double clocks) const {
+    return clocks / (device.target == Target::sm_90 ? 2 : 4);
   }
 
   /// A lower bound for any kernel: the time to move both images through DRAM once.

@@ -28,6 +28,13 @@ class HaloAlgorithm {
     return tuned.is_halo && choose(&tile).clocks() != unfit;
   }
 
+  [[nodiscard]] HaloGrid choice() const { return launch_.grid(); }
+
+  void resume(const HaloGrid& grid) {
+    launch_ = HaloLaunch(call_);
+    launch_.take(grid);
+  }
+
   Status plan(ConvPlan& plan) const {
     plan = launch_.plan();
     return {};
@@ -56,7 +63,9 @@ class HaloAlgorithm {
   static constexpr bool has_kernels = sizeof(T) == 2 && layout == ImageLayout::nhwgc;
 
   const HaloLaunch& choose(const HaloTile* tile) {
-    return launch_ = {call_.conv, call_.direction, call_.pinned_splits, call_.device, tile};
+    launch_ = HaloLaunch(call_);
+    launch_.choose(tile);
+    return launch_;
   }
 
   const ConvCall& call_;

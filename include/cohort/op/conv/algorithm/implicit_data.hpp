@@ -28,6 +28,8 @@ class ImplicitData {
         result_(writes_input_ ? conv_.input : conv_.output),
         device_(call.device),
         allows_tf32_(call.allows_tf32),
+        packs_weights_(!call.reuses_packed_weights),
+        result_bytes_(call.has_float_result ? 4 : int{sizeof(T)}),
         product_cost_(product_cost<T>(call)),
         merges_(conv_, call.pinned_merge) {
     for (int i = 0; i < spatial_axes; ++i) {
@@ -209,7 +211,7 @@ class ImplicitData {
             .sets = FastDivisor(sets(merge)),
             .group_tiles = FastDivisor(group_tiles(config, merge)),
             .batch = conv_.batch,
-            .result_vectors = result_.has_chunks(merge, sizeof(T)),
+            .result_vectors = result_.has_chunks(merge, result_bytes_),
             .is_merged = merge > 1,
             .allows_tf32 = allows_tf32_,
             .direct = DirectSum(conv_, writes_input_)};
@@ -238,7 +240,7 @@ class ImplicitData {
                                            depth * bytes, filter.matrix_stride * bytes},
                                           config.tile_n));
     }
-    if (in_place) return {};
+    if (in_place || !packs_weights_) return {};
     using Kernel = PackFilter<T>;
     const std::int64_t chunks = packed_rows(merge) * depth / chunk_elements<T>;
     const auto& taps = conv_.filter_strides;
@@ -264,6 +266,8 @@ class ImplicitData {
   const ImageGeometry& result_;
   Device device_;
   bool allows_tf32_;
+  bool packs_weights_;
+  int result_bytes_;
   double product_cost_;
   MergeFactors merges_;
   bool can_map_ = false;

@@ -46,6 +46,18 @@ class ImplicitGemm {
            direction_.merges().allow(merge_) && plan(unused);
   }
 
+  struct Choice {
+    Config config;
+    int merge;
+  };
+
+  [[nodiscard]] Choice choice() const { return {config_, merge_}; }
+
+  void resume(const Choice& choice) {
+    config_ = choice.config;
+    merge_ = choice.merge;
+  }
+
   /// Takes the place of `estimate`, for any configuration. Launch it with launch_pinned.
   void pin(Config config) {
     config_ = config;

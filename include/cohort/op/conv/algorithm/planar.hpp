@@ -25,16 +25,15 @@ class PlanarAlgorithm {
 
   double estimate() {
     grid_ = PlanarGridChooser(planar_, call_).best();
-    // The rival is restaging, whose halo kernel halves its estimate. A depthwise layer does the
-    // same, which also spares it a workspace as large as its images. On AMD no timing backs the
-    // copies, so they must promise twice that gain.
     const bool is_depthwise = min(call_.conv.input.channels, call_.conv.output.channels) == 1;
-    if (!is_depthwise) return grid_.clocks;
-    return grid_.clocks / (call_.device.target == Target::sm_90 ? 2 : 4);
+    return is_depthwise ? call_.against_restaging(grid_.clocks) : grid_.clocks;
   }
 
   /// Tuning entries cannot name these kernels.
   static bool adopt(const TunedChoice& /*tuned*/) { return false; }
+
+  [[nodiscard]] PlanarGrid choice() const { return grid_; }
+  void resume(const PlanarGrid& grid) { grid_ = grid; }
 
   /// The tile's rows are its pixels, and its columns its channels.
   Status plan(ConvPlan& plan) const {
@@ -57,7 +56,7 @@ class PlanarAlgorithm {
   Status launch([[maybe_unused]] Workspace workspace, [[maybe_unused]] Stream stream,
                 [[maybe_unused]] const Epilogue& epilogue) const {
     if constexpr (!has_kernels) {
-      return Status(StatusCode::runtime_error, "the planar kernels take only NGCHW");
+      return Status(StatusCode::runtime_error, "the planar kernels do not take NHWGC");
     } else if constexpr (std::is_void_v<Gradient>) {
       return grid_.tile.strip == long_strip ? run_data<long_strip>(stream, epilogue)
                                             : run_data<short_strip>(stream, epilogue);
@@ -67,7 +66,8 @@ class PlanarAlgorithm {
   }
 
  private:
-  static constexpr bool has_kernels = layout == ImageLayout::ngchw;
+  /// With one channel a group, GNHWC has planes too.
+  static constexpr bool has_kernels = layout != ImageLayout::nhwgc;
 
   [[nodiscard]] WorkspaceLayout workspace_layout() const {
     const ConvGeometry& conv = call_.conv;

@@ -172,7 +172,7 @@ class PointwiseAlgorithm {
       const void* filter = conv_.filter;
       if (!reads_filter_in_place()) {
         filter = WorkspaceLayout::at<void>(workspace, 0);
-        COHORT_DETAIL_TRY(pack_filter(filter, stream));
+        if (!call_.reuses_packed_weights) COHORT_DETAIL_TRY(pack_filter(filter, stream));
       }
       return launch_tiles<config, PointwiseDataProblem<T, Epilogue>, DefaultParts>(
           {describe(filter), epilogue}, grid(), nullptr, call_.device, stream);

@@ -25,8 +25,11 @@ class RestagedAlgorithm {
 
   double estimate() {
     for (const Padding padding : {Padding::groups, Padding::channels, Padding::fold}) {
-      weigh<HaloAlgorithm<T, ImageLayout::nhwgc, Gradient>>(padding, true);
-      weigh<ImplicitGemm<T, ImageLayout::nhwgc, Gradient>>(padding, false);
+      // The copies hold values of type T, so an fp32 result must be written in place.
+      const bool folds_result =
+          padding == Padding::fold && call_.direction == ConvDirection::backward_data;
+      if (!call_.has_float_result) resume({padding, true});
+      if (!call_.has_float_result || !folds_result) resume({padding, false});
     }
     return clocks_;
   }
@@ -34,9 +37,27 @@ class RestagedAlgorithm {
   /// A tuning's kernel is one for the caller's own tensors.
   static bool adopt(const TunedChoice& /*tuned*/) { return false; }
 
+  struct Choice {
+    Padding padding;
+    bool is_halo;
+  };
+
+  [[nodiscard]] Choice choice() const { return {padding_, best_.is_halo}; }
+
+  /// Takes it, unless a faster one has been taken.
+  void resume(const Choice& choice) {
+    if (choice.is_halo) {
+      weigh<HaloAlgorithm<T, ImageLayout::nhwgc, Gradient>>(choice.padding, true);
+    } else {
+      weigh<ImplicitGemm<T, ImageLayout::nhwgc, Gradient>>(choice.padding, false);
+    }
+  }
+
   Status plan(ConvPlan& plan) const {
     plan = best_.inner;
-    plan.algorithm = best_.is_halo ? "restaged halo" : "restaged implicit GEMM";
+    // GNHWC may come here only to share NHWGC's kernels.
+    if (launches(best_.restaging) != 0)
+      plan.algorithm = best_.is_halo ? "restaged halo" : "restaged implicit GEMM";
     // The caller has none of the groups that were added.
     while (call_.conv.groups % plan.num_groups_to_merge != 0) --plan.num_groups_to_merge;
     plan.workspace_bytes = best_.pieces(weight_bytes).layout.bytes();
@@ -50,9 +71,12 @@ class RestagedAlgorithm {
 
   template <class Epilogue>
   Status launch(Workspace workspace, Stream stream, const Epilogue& epilogue) const {
-    const auto moved = placed(epilogue, ResultPlaces::of(call_.conv.groups, call_.result(),
-                                                         best_.restaging.call.result()));
-    if constexpr (copies_tiled_results) {
+    [[maybe_unused]] const auto moved =
+        placed(epilogue,
+               ResultPlaces::of(call_.conv.groups, call_.result(), best_.restaging.call.result()));
+    if constexpr (has_float_result<Epilogue>) {
+      return launch_restaged<T, Gradient>(call_.conv, best_, workspace, stream, epilogue, epilogue);
+    } else if constexpr (copies_tiled_results) {
       return launch_restaged<T, Gradient>(call_.conv, best_, workspace, stream, moved, moved);
     } else {
       if constexpr (!std::is_same_v<Epilogue, PassThrough>) {
@@ -81,7 +105,8 @@ class RestagedAlgorithm {
 
   template <class Inner>
   void weigh(Padding padding, bool is_halo) {
-    RestagedPlan plan{{call_, sizeof(T), padding, is_halo, copies_tiled_results}, is_halo};
+    const bool may_copy_result = copies_tiled_results && !call_.has_float_result;
+    RestagedPlan plan{{call_, sizeof(T), padding, is_halo, may_copy_result}, is_halo};
     const Restaging& restaging = plan.restaging;
     if (!restaging.is_possible) return;
     // With nothing to copy, this is what NHWGC's other algorithms do.
@@ -95,6 +120,7 @@ class RestagedAlgorithm {
     if (clocks >= clocks_ || !inner.plan(plan.inner)) return;
     if (plan.inner.config.loader == Loader::element || !is_modest(plan)) return;
     best_ = plan;
+    padding_ = padding;
     clocks_ = clocks;
   }
 
@@ -126,6 +152,7 @@ class RestagedAlgorithm {
 
   const ConvCall& call_;
   RestagedPlan best_;
+  Padding padding_{};
   double clocks_ = unfit;
 };
 

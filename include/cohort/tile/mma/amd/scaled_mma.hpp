@@ -127,7 +127,7 @@ class ScaledMma : public WaveAccumulators<config> {
         // Clang would keep each sum twice for the stores: as a vector, and as the FMAs' four
         // values.
         COHORT_UNROLL
-        for (int n = 0; n < products; ++n) sum(n) = computed_here(sum(n));
+        for (int n = 0; n < products; ++n) sum(n) = from_here(sum(n));
       }
     }
     if constexpr (scaling == Scaling::after_sum &&
@@ -191,7 +191,7 @@ class ScaledMma : public WaveAccumulators<config> {
       // One at a time: gfx950 cannot issue a packed FMA beside a matrix instruction.
       COHORT_UNROLL
       for (int e = 0; e < Base::vector_width; ++e)
-        total[e] = computed_here(fmaf(pending_[n % places][e], factors[e], total[e]));
+        total[e] = from_here(fmaf(pending_[n % places][e], factors[e], total[e]));
     } else {
       total += pending_[n % places] * factors;
     }
@@ -204,7 +204,7 @@ class ScaledMma : public WaveAccumulators<config> {
       const float factor = a_scales_.times(n / column_groups, b_scales_.of(n % column_groups));
       // Assembly cannot name gfx1250's high registers.
       factors_[n / column_groups][n % column_groups] =
-          target == Target::gfx1250 ? factor : computed_here(factor);
+          target == Target::gfx1250 ? factor : from_here(factor);
     }
   }
 

@@ -160,8 +160,10 @@ class HaloGeometry {
 
   [[nodiscard]] int alignment(const ImageGeometry& image) const {
     const ImageStrides& strides = image.strides;
-    const std::int64_t all = (std::int64_t{conv_.groups} * image.channels) | strides.batch |
-                             strides.depth | strides.height | strides.width;
+    const std::int64_t run = image.is_fused(conv_.groups)
+                                 ? std::int64_t{conv_.groups} * image.channels
+                                 : image.channels | strides.group;
+    const std::int64_t all = run | strides.batch | strides.depth | strides.height | strides.width;
     const std::uint64_t bytes = (2 * static_cast<std::uint64_t>(all)) |
                                 reinterpret_cast<std::uintptr_t>(image.data) | chunk_bytes;
     return static_cast<int>(bytes & (0 - bytes));
@@ -235,7 +237,8 @@ class HaloGeometry {
 
   /// Whether PatchMaps can describe it.
   [[nodiscard]] bool has_maps(const ImageGeometry& image) const {
-    if (target_ != Target::sm_90 || alignment(image) < chunk_bytes) return false;
+    if (target_ != Target::sm_90 || alignment(image) < chunk_bytes || !image.is_fused(conv_.groups))
+      return false;
     for (int i = 0; i < spatial_axes; ++i) {
       if (image.sizes[i] > 1 && image.spatial_strides()[i] <= 0) return false;
     }
@@ -244,14 +247,13 @@ class HaloGeometry {
   }
 
   [[nodiscard]] bool has_narrow_groups() const {
-    return conv_.batch > 0 &&
-           std::ranges::all_of(std::array{&conv_.input, &conv_.output},
-                               [&](const ImageGeometry* image) {
-                                 return image->channels <= widest_group &&
-                                        conv_.groups * image->channels <= most_channels &&
-                                        image->is_fused(conv_.groups) &&
-                                        image->channel_step() == 1 && alignment(*image) >= 8;
-                               });
+    const auto is_narrow = [&](const ImageGeometry& image) {
+      if (image.channels > widest_group || conv_.groups * image.channels > most_channels)
+        return false;
+      if (!image.is_fused(conv_.groups)) return image.has_near_groups(conv_.groups);
+      return image.channel_step() == 1 && alignment(image) >= 8;
+    };
+    return conv_.batch > 0 && is_narrow(conv_.input) && is_narrow(conv_.output);
   }
 
   /// Finds how far before and after a position the taps of all phases reach.
@@ -297,10 +299,15 @@ class HaloGeometry {
   [[nodiscard]] Patch patch(const HaloTile& tile, bool is_source) const {
     const ImageGeometry& image = is_source ? source() : result();
     const int chunks = is_source ? source_chunks(tile.waves) : result_chunks(tile.waves);
-    Patch patch{.corner = reinterpret_cast<std::uintptr_t>(image.data),
-                .sizes = {conv_.batch, image.sizes[0], image.sizes[1], image.sizes[2]},
-                .pixel_bytes = 2 * conv_.groups * image.channels,
-                .has_half_chunks = alignment(image) < chunk_bytes};
+    Patch patch{
+        .corner = reinterpret_cast<std::uintptr_t>(image.data),
+        .sizes = {conv_.batch, image.sizes[0], image.sizes[1], image.sizes[2]},
+        .pixel_bytes = 2 * conv_.groups * image.channels,
+        .group_bytes = FastDivisor(2 * image.channels),
+        .group_gap = image.is_fused(conv_.groups)
+                         ? 0
+                         : static_cast<unsigned>(2 * (image.strides.group - image.channels)),
+        .has_half_chunks = alignment(image) < chunk_bytes};
     int extents[patch_axes];
     for (int i = patch_axes - 1; i >= 0; --i) {
       extents[i] = is_source ? source_extent(tile, i) : result_extent(tile, i);

@@ -47,21 +47,30 @@ class HaloLaunch {
  public:
   HaloLaunch() = default;
 
-  /// Chooses the tile if `tile` is null.
-  HaloLaunch(const ConvGeometry& conv, ConvDirection direction, int most_splits,
-             const Device& device, const HaloTile* tile = nullptr)
-      : halo_(conv, direction, device.target),
-        is_weight_(direction == ConvDirection::backward_weight) {
+  /// It needs `choose` or `take`.
+  explicit HaloLaunch(const ConvCall& call)
+      : halo_(call.conv, call.direction, call.device.target),
+        is_weight_(call.direction == ConvDirection::backward_weight),
+        packs_weights_(!call.reuses_packed_weights) {
     if (!halo_.is_possible()) return;
+    const Device& device = call.device;
     const int shares = least_shares(device.target, is_weight_);
     slot_class_ = choose_slots(ceil_div(halo_.step_count(), shares), halo_.step_taps());
     slots_ = halo_slots[slot_class_];
     limits_ = {device, halo_threads(device.target, slots_, is_weight_),
                is_weight_ ? ceil_div(halo_.step_count(), shares * slots_.steps) : 1,
-               most_splits == 0 ? most_blocks : most_splits, is_weight_};
+               call.pinned_splits == 0 ? most_blocks : call.pinned_splits, is_weight_};
+  }
+
+  /// The best grid of `tile`, or of all tiles if that is null.
+  void choose(const HaloTile* tile) {
+    if (!halo_.is_possible()) return;
     grid_ = tile == nullptr ? RecentTiles::best(halo_, limits_)
                             : HaloTileChooser(halo_, limits_).best(tile);
   }
+
+  [[nodiscard]] const HaloGrid& grid() const { return grid_; }
+  void take(const HaloGrid& grid) { grid_ = grid; }
 
   /// `unfit` if the kernels do not take the problem.
   [[nodiscard]] double clocks() const { return grid_.clocks; }
@@ -97,6 +106,7 @@ class HaloLaunch {
       HaloDataParams<Epilogue> params{.conv = describe(),
                                       .weights = {weights, halo_.step_taps()},
                                       .swaps_batch = halo_.swaps_batch(),
+                                      .follows_packing = packs_weights_,
                                       .epilogue = epilogue,
                                       .direct = DirectSum(halo_.conv(), halo_.is_backward_data()),
                                       .xcds = FastDivisor(limits_.device.xcds)};
@@ -106,10 +116,12 @@ class HaloLaunch {
       }
       COHORT_DETAIL_TRY(encode_halo_maps(halo_, params.conv, params.maps));
       params.maps.tickets = WorkspaceLayout::at<int>(workspace, packed_bytes());
-      COHORT_DETAIL_TRY(launch<Pack>(
-          {params.conv, filter_index(), static_cast<const std::uint16_t*>(halo_.conv().filter),
-           weights, halo_.step_taps(), weight_atoms(), params.maps.tickets},
-          blocks_for(std::int64_t{weight_atoms()} * wave_size(target), Pack::threads), stream));
+      if (packs_weights_) {
+        COHORT_DETAIL_TRY(launch<Pack>(
+            {params.conv, filter_index(), static_cast<const std::uint16_t*>(halo_.conv().filter),
+             weights, halo_.step_taps(), weight_atoms(), params.maps.tickets},
+            blocks_for(std::int64_t{weight_atoms()} * wave_size(target), Pack::threads), stream));
+      }
       return with_slots(slot_class_, [&](auto index) {
         return launch_blocks<HaloData<target, T, halo_slots[decltype(index)::value], Epilogue>>(
             params, stream);
@@ -188,6 +200,7 @@ class HaloLaunch {
 
   HaloGeometry halo_;
   bool is_weight_ = false;
+  bool packs_weights_ = true;
   std::size_t slot_class_ = 0;
   HaloSlots slots_{};
   HaloLimits limits_{};

@@ -31,6 +31,7 @@ class RecentTiles {
     std::array<int, spatial_axes> sizes;
     int channels;
     int alignment;
+    bool is_fused;
     std::array<std::int64_t, patch_axes> strides;
 
     bool operator==(const ImageKey&) const = default;
@@ -62,6 +63,7 @@ class RecentTiles {
       return ImageKey{{image.sizes[0], image.sizes[1], image.sizes[2]},
                       image.channels,
                       halo.alignment(image),
+                      image.is_fused(halo.conv().groups),
                       {strides.batch, strides.depth, strides.height, strides.width}};
     };
     const ConvGeometry& conv = halo.conv();

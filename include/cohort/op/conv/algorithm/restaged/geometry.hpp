@@ -91,8 +91,10 @@ struct Restaging {
  private:
   /// Whether the halo kernels, or else the fast loaders, take an image of `call` as it is.
   [[nodiscard]] bool is_ready(const ImageGeometry& image, bool is_halo) const {
-    return has_whole_chunks(image, call.conv.groups, element_bytes) ||
-           (!is_halo && element_bytes == 2 && image.has_chunks(1, element_bytes));
+    const int groups = call.conv.groups;
+    if (has_whole_chunks(image, groups, element_bytes)) return true;
+    if (is_halo) return !image.is_fused(groups) && image.has_near_groups(groups);
+    return element_bytes == 2 && image.has_chunks(1, element_bytes);
   }
 
   static bool applies(const ConvCall& given, Padding padding) {

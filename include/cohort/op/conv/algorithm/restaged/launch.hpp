@@ -44,7 +44,8 @@ using WeightOf = std::conditional_t<std::is_void_v<Gradient>, T, Gradient>;
 /// The caller's layout is no template argument, so that the instance library compiles this once.
 template <class T, class Gradient, class ForHalo, class ForTiled>
 Status launch_restaged(const ConvGeometry& given, const RestagedPlan& plan, Workspace workspace,
-                       Stream stream, const ForHalo& for_halo, const ForTiled& for_tiled) {
+                       Stream stream, [[maybe_unused]] const ForHalo& for_halo,
+                       const ForTiled& for_tiled) {
   const Restaging& restaging = plan.restaging;
   const RestagedPlan::Pieces pieces = plan.pieces(sizeof(WeightOf<T, Gradient>));
   COHORT_DETAIL_TRY(pieces.layout.check(workspace));
@@ -61,15 +62,18 @@ Status launch_restaged(const ConvGeometry& given, const RestagedPlan& plan, Work
   if (restaging.copies_output && call.direction != ConvDirection::forward)
     COHORT_DETAIL_TRY((copies.move_image<T, true>(&ConvGeometry::output)));
   if constexpr (std::is_void_v<Gradient>) {
-    if (restaging.copies_filter) COHORT_DETAIL_TRY((copies.move_filter<T, true>()));
+    if (restaging.copies_filter && !call.reuses_packed_weights)
+      COHORT_DETAIL_TRY((copies.move_filter<T, true>()));
   }
 
   // The copies are as aligned as the null pointers of the plan, so the choices repeat.
   const Workspace inner{at(pieces.inner), plan.inner.workspace_bytes};
   if (plan.is_halo) {
-    HaloAlgorithm<T, ImageLayout::nhwgc, Gradient> halo(call);
-    halo.estimate();
-    COHORT_DETAIL_TRY(halo.launch_placed(inner, stream, for_halo));
+    if constexpr (!has_float_result<ForHalo>) {
+      HaloAlgorithm<T, ImageLayout::nhwgc, Gradient> halo(call);
+      halo.estimate();
+      COHORT_DETAIL_TRY(halo.launch_placed(inner, stream, for_halo));
+    }
   } else {
     ImplicitGemm<T, ImageLayout::nhwgc, Gradient> tiled(call);
     tiled.pin(plan.inner.config);
