@@ -29,6 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--config", default="", help="also pin each configuration that this matches, or all")
     add("--tuning", type=Path, help="a tuning file for cohort to load")
     add("--no-peers", action="store_true", help="time cohort and the floor alone")
+    add("--peers", default="", help="only peers in whose name this regular expression is found")
     add("--commit", help="what to record as the commit, where there is no git checkout to ask")
     add("--timeout", type=float, default=30, help="seconds after which a case of cohort has hung")
     add("--peer-timeout", type=float, default=180, help="the same for a peer, with its tuning")
@@ -72,6 +73,7 @@ def peer_records(arguments: argparse.Namespace, report: Report) -> Iterator[work
         json.dump(jobs, file)
         file.flush()
         command = [sys.executable, str(FOLDER / "time_peers.py"), file.name]
+        command.append(f"-peers={arguments.peers}")
         yield from worker.records(command, arguments.peer_timeout)
 
 

@@ -4,6 +4,7 @@ import argparse
 import importlib
 import importlib.util
 import json
+import re
 from pathlib import Path
 
 import torch
@@ -41,10 +42,12 @@ def time_dense_product() -> None:
         )
 
 
-def time_row(family: str, row: Row) -> None:
+def time_row(family: str, row: Row, wanted: str) -> None:
     if importlib.util.find_spec(f"peers.{family}") is None:
         return
     for peer, measure in importlib.import_module(f"peers.{family}").peers(row).items():
+        if not re.search(wanted, peer):
+            continue
         try:
             emit({"row": row.name, "peer": peer, "us": measure()})
         except Exception as error:
@@ -55,6 +58,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", type=Path)
     parser.add_argument("-skip", type=int, default=0)
+    parser.add_argument("-peers", default="")
     arguments = parser.parse_args()
     torch.cuda.init()
     vendor.choose_libraries()
@@ -63,7 +67,9 @@ def main() -> None:
         emit({"start": {"row": job["name"]}})
         try:
             if "family" in job:
-                time_row(job["family"], Row(job["name"], job["workload"], job["sets"]))
+                time_row(
+                    job["family"], Row(job["name"], job["workload"], job["sets"]), arguments.peers
+                )
             else:
                 time_dense_product()
         except Exception as error:
