@@ -16,7 +16,11 @@ if(NOT COHORT_BACKEND STREQUAL "cuda" AND NOT CMAKE_CXX_COMPILER AND NOT DEFINED
   if(COHORT_ROCM_ROOT AND (COHORT_BACKEND STREQUAL "hip" OR NOT cohort_clang))
     set(cohort_clang ${COHORT_ROCM_ROOT}/llvm/bin/clang++)
   endif()
-  if(NOT cohort_clang)
+  if(NOT cohort_clang AND SKBUILD)
+    message(FATAL_ERROR "Found neither ${cohort_clang_name} nor ROCm. With a CPU build of PyTorch, "
+                        "cohort runs on its emulator, which needs Clang 19 or later and Boost.Context: "
+                        "on Debian, install clang-22 and libboost-context-dev. CXX may name another Clang")
+  elseif(NOT cohort_clang)
     message(FATAL_ERROR "Found neither ${cohort_clang_name} nor ROCm; `./dev build PRESET` installs them")
   endif()
   set(CMAKE_CXX_COMPILER ${cohort_clang})

@@ -35,7 +35,7 @@ case $1 in
   clang-format) on_files "$cpp" clang-format-22 --dry-run --Werror ;;
   clang-tidy) on_files '\.(cpp|hip)$' python3 cmake/scripts/tidy.py --presets "${@:2}" -- ;;
   shellcheck) on_files '^(dev|\.ci/run|.*\.sh)$' shellcheck ;;
-  mypy) on_files '^(benchmark|cmake|example)/.*\.py$' mypy_without_tests ;;
+  mypy) on_files '^(benchmark|cmake|python)/.*\.py$' mypy_without_tests ;;
   ruff)
     require_ruff
     status=0

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs what is missing for each argument: a preset's name, `tests`, `lint` or `compilers`.
+# Installs what is missing for each argument: a preset's name, `tests`, `python`, `lint` or
+# `compilers`.
 # Tools come from the system's packages. What those lack is unpacked under .deps/ from newer Debian
 # suites or conda-forge, and never installed into the system.
 set -euo pipefail
@@ -185,6 +186,10 @@ fetch_older_clangs() {
 # Debian 12 has no ruff. Any on PATH will do; failing that, conda-forge's.
 fetch_ruff() { command -v ruff >/dev/null || from_conda ruff ruff; }
 
+fetch_pytorch() {
+  from_conda torch python=3.12 'pytorch=2.13=cpu*' transformers=5.17 accelerate scikit-build-core pip
+}
+
 emulator=(clang-22 libboost-context-dev)
 packages=()
 fetches=()
@@ -196,7 +201,7 @@ for need; do
     emu-gfx942 | emu-gfx950 | emu-gfx1250) packages+=("${emulator[@]}") fetches+=(fetch_rocprim) ;;
     emu-sanitize) packages+=("${emulator[@]}" libclang-rt-22-dev llvm-22) fetches+=(fetch_rocprim) ;;
     hip) fetches+=(fetch_rocprim fetch_hip fetch_clang_23) ;;
-    cuda | compilers) ;;
+    cuda | compilers | python) ;;
     tests)
       packages+=(ccache libgtest-dev libgmock-dev libbenchmark-dev nlohmann-json3-dev python3-numpy)
       ;;
@@ -217,6 +222,7 @@ if [[ -z $installed_rocm ]]; then
   for fetch in "${fetches[@]}"; do "$fetch"; done
 fi
 [[ " $* " != *" lint "* ]] || fetch_ruff
+[[ " $* " != *" python "* ]] || fetch_pytorch
 if [[ " $* " == *" compilers "* ]]; then
   for fetch in fetch_{rocprim,hip,clang_23,rocm_7,older_clangs}; do "$fetch"; done
 fi

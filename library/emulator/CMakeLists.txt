@@ -35,7 +35,7 @@ endif()
 
 set(root ${cohort_include_dir}/cohort_emulator)
 cohort_add_emulator_library(${root})
-set_target_properties(cohort_emulator PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF
+set_target_properties(cohort_emulator PROPERTIES UNITY_BUILD OFF
                       CXX_CLANG_TIDY "" CXX_SCAN_FOR_MODULES OFF)
 # The project's warnings are for its own code, and the emulator's checks rest on NaN.
 target_compile_options(cohort_emulator PRIVATE -w -fno-fast-math)

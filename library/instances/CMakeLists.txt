@@ -1,5 +1,6 @@
 # The instance library: every operator precompiled, behind instances/call.hpp. It comes in parts,
 # cohort::instances_NAME, so that a program waits only for the kernels that it links.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)  # For shared libraries, such as cohort_torch's.
 cohort_add_library(cohort_instances call.cpp)
 target_include_directories(cohort_instances PUBLIC ${PROJECT_SOURCE_DIR}/library)
 
@@ -38,5 +39,15 @@ add_parts(training moe_backward)
 add_parts(format_gemm gemm_bytes gemm_scaled gemm_preshuffled gemm_preshuffled_fp8 gemm_multi_d
           gemm_rare experts_rare)
 add_parts(elementwise quant routing weights)
+
+# What only cohort_torch needs is built only for it.
+if(SKBUILD)
+  add_parts(torch_gemm gemm_scaled_bf16 gemm_weight_only_f16)
+  add_parts(torch_layer moe_f16 moe_fp8_weights moe_backward_f16)
+  foreach(layer moe_f16 moe_fp8_weights)
+    target_link_libraries(cohort_instances_${layer} PUBLIC
+      cohort::instances_gemm cohort::instances_gemm_weight_only cohort::instances_gemm_weight_only_f16)
+  endforeach()
+endif()
 
 add_subdirectory(conv)

@@ -45,6 +45,18 @@ void add_gemm() {
   add(instance);
 }
 
+/// The two forms that take a stack of weights.
+template <class In, class Out>
+void add_stacked_forms() {
+  add_gemm<GroupedGemm<In, Out>>();
+  add_gemm<MaskedGemm<In, Out>>();
+}
+
+template <class T, class Code>
+void add_weight_only() {
+  add_stacked_forms<WeightOnly<T, Code>, T>();
+}
+
 /// They share their kernels. Of OCP and FNUZ, only the format that a target multiplies gets any.
 template <class In, class Out = In, Layout a = Layout::row_major, Layout b = Layout::column_major,
           bool multiplies_by_ds = false>

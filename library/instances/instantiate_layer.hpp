@@ -6,9 +6,9 @@
 
 namespace cohort::precompiled {
 
-template <class In>
+template <class T, class In>
 void add_layer() {
-  using Layer = MoeLayer<bf16, In>;
+  using Layer = MoeLayer<T, In>;
   add({.signature = signature_of(Layer{}),
        .plan =
            [](const Call& call, Plan& out) {

@@ -11,8 +11,10 @@
 
 namespace cohort::precompiled {
 
-template <class In>
-using Down = GroupedGemm<In, bf16>;
+template <class In, class T = bf16>
+using Down = GroupedGemm<In, T>;
+template <class Code>
+using HalfDown = Down<WeightOnly<f16, Code>, f16>;
 template <class In>
 using Up = Gated<Gathered<Down<In>>>;
 template <class Fp8>
@@ -21,6 +23,7 @@ template <class Fp8>
 using Fp8Up = GatedQuantized<Gathered<Fp8Down<Fp8>>, Fp8>;
 using Mxfp4 = WeightOnly<bf16, fp4x2>;
 using Int4 = WeightOnly<bf16, int4x2>;
+using Fp8Weights = WeightOnly<bf16, fp8_e4m3>;
 
 }  // namespace cohort::precompiled
 
@@ -34,3 +37,8 @@ extern COHORT_SHARED_GEMM(Down<cohort::precompiled::Mxfp4>);
 extern COHORT_SHARED_GEMM(Up<cohort::precompiled::Mxfp4>);
 extern COHORT_SHARED_GEMM(Down<cohort::precompiled::Int4>);
 extern COHORT_SHARED_GEMM(Up<cohort::precompiled::Int4>);
+extern COHORT_SHARED_GEMM(Down<cohort::precompiled::Fp8Weights>);
+extern COHORT_SHARED_GEMM(Down<cohort::f16, cohort::f16>);
+extern COHORT_SHARED_GEMM(HalfDown<cohort::fp4x2>);
+extern COHORT_SHARED_GEMM(HalfDown<cohort::int4x2>);
+extern COHORT_SHARED_GEMM(HalfDown<cohort::fp8_e4m3>);

@@ -11,3 +11,4 @@ void add_gemm() {
 }  // namespace cohort::precompiled
 
 COHORT_SHARED_GEMM(Down<cohort::bf16>);
+COHORT_SHARED_GEMM(Down<cohort::f16, cohort::f16>);

@@ -3,12 +3,6 @@
 
 namespace cohort::precompiled {
 
-template <class T, class Code>
-void add_weight_only() {
-  add_gemm<GroupedGemm<WeightOnly<T, Code>, T>>();
-  add_gemm<MaskedGemm<WeightOnly<T, Code>, T>>();
-}
-
 void add_gemm_weight_only() {
   add_weight_only<bf16, fp4x2>();
   add_weight_only<bf16, int4x2>();
@@ -20,3 +14,4 @@ void add_gemm_weight_only() {
 
 COHORT_SHARED_GEMM(Down<cohort::precompiled::Mxfp4>);
 COHORT_SHARED_GEMM(Down<cohort::precompiled::Int4>);
+COHORT_SHARED_GEMM(Down<cohort::precompiled::Fp8Weights>);

@@ -1,22 +1,7 @@
-#include "cohort/moe_backward.hpp"
-#include "instances/instantiate.hpp"
+#include "instances/instantiate_backward.hpp"
 
 namespace cohort::precompiled {
 
-/// Its Plan has the configuration of dy x Down.
-void add_moe_backward() {
-  using Arguments = MoeLayerBackward<bf16>;
-  add({signature_of(Arguments{}),
-       {},
-       [](const Call& call, Plan& out) {
-         MoeBackwardPlan chosen{};
-         const Status status = plan(arguments_of<Arguments>(call), chosen);
-         out = {chosen.activations, chosen.workspace_bytes};
-         return status;
-       },
-       [](const Call& call, Workspace workspace, void* stream) {
-         return run(arguments_of<Arguments>(call), workspace, static_cast<Stream>(stream));
-       }});
-}
+void add_moe_backward() { add_layer_backward<bf16>(); }
 
 }  // namespace cohort::precompiled

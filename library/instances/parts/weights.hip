@@ -13,6 +13,7 @@ void add_weights() {
   add_operator<ConvertToFnuz<fp8_e5m2, e8m0>>();
   add_operator<Repack<fp4x2, e8m0>>();
   add_operator<Repack<int4x2, bf16>>();
+  add_operator<Repack<int4x2, f16>>();
   add_operator<Repack<int4x2, bf16, f16>>();
   add_operator<Repack<fp8_e4m3, float>>();
   add_operator<Repack<fp8_e4m3, float, e8m0>>();
