@@ -13,8 +13,11 @@ trap 'rm -rf "$scratch"' EXIT
 "$python" -m pip install --quiet --no-deps --no-index --target "$scratch/site" "$scratch"/*.whl
 
 cp python/test/*.py benchmark/models/*.py "$scratch"
+# shellcheck disable=SC2016 # These backquotes are Markdown's.
+sed -n '/^```python/,/^```$/{/^```/!p}' README.md >"$scratch/readme.py"
 cd "$scratch"
 export PYTHONPATH=$scratch/site HF_HUB_OFFLINE=1 OMP_NUM_THREADS=1
+"$python" readme.py | grep 'Their eager calls: 1 on cohort'
 # Compiled graphs hold what an earlier build of the operators traced to.
 export TORCHINDUCTOR_CACHE_DIR=$scratch/inductor
 # shellcheck disable=SC2016 # The inner shell expands these.
