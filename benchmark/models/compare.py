@@ -39,7 +39,7 @@ def report_time(mode: str, pair: list[Workload]) -> float:
     steps = [eager_step(workload) for workload in pair]
     if mode == "captured":
         steps = [CapturedStep(step) for step in steps]
-    theirs, ours = milliseconds(steps, DEVICE_TYPE)
+    theirs, ours = milliseconds(steps, DEVICE_TYPE, rounds=5, repeats=5)
     print(f"  {mode:<9} PyTorch {theirs:.2f} ms  cohort {ours:.2f} ms  ratio {theirs / ours:.2f}")
     return theirs / ours
 

@@ -63,16 +63,17 @@ class ConvBanded : public DeviceTest, public testing::WithParamInterface<Directi
 
 TEST_P(ConvBanded, RandomProblemsMatchTheReference) {
   support::Random random = random_for(900 + static_cast<int>(GetParam()));
-  const int rounds = support::is_emulator() ? 6 : 25;
+  const int wanted = support::is_emulator() ? 4 : 15;
   for (const ImageLayout layout : layouts()) {
     int taken = 0;
-    for (int round = 0; round < rounds; ++round) {
+    // Other kernels are faster on some of the smaller problems.
+    for (int round = 0; taken < wanted && round < 10 * wanted; ++round) {
       const ConvTrial trial(any_problem(layout, random), random.bits());
       if (!trial.takes("banded")) continue;
       ASSERT_TRUE(trial.runs_right());
       ++taken;
     }
-    EXPECT_GE(taken, rounds / 3) << name(layout);
+    EXPECT_EQ(taken, wanted) << name(layout);
   }
 }
 
@@ -93,7 +94,7 @@ TEST_P(ConvBanded, InfAndNanStayWhereTheSumPutsThem) {
       if (GetParam() == Direction::backward_data && input == 1) continue;
       ConvTrial trial({.direction = GetParam(),
                        .layout = layout,
-                       .shape = square(2, 16, 1, 1, padded(37, 13, 0))});
+                       .shape = square(2, 16, 1, 1, padded(51, 21, 0))});
       ConvTrial::spoil(*trial.operands.inputs()[input], 5);
       EXPECT_TRUE(trial.runs_right_by("banded"));
     }

@@ -48,9 +48,9 @@ TEST_F(QuickConv, Depthwise) {
 
 TEST_F(QuickConv, Banded) {
   for (const ImageLayout layout : {ImageLayout::nhwgc, ImageLayout::ngchw}) {
-    expect_right_by("banded", {.layout = layout, .shape = square(1, 16, 1, 1, padded(24, 13, 6))});
+    expect_right_by("banded", {.layout = layout, .shape = square(1, 16, 1, 1, padded(32, 21, 10))});
   }
-  expect_right_by("banded", {.shape = square(1, 8, 1, 1, padded(20, 19, 9))});
+  expect_right_by("banded", {.shape = square(1, 16, 1, 1, padded(24, 13, 6))});
 }
 
 TEST_F(QuickConv, Planar) {
