@@ -13,9 +13,9 @@ namespace {
   add_gemm<Fp8Up<fp8_e4m3>>();
   add_gemm<Fp8Up<fp8_e4m3_fnuz>>();
   add_gemm<Up<Mxfp4>>();
-  add_layer<bf16>();
-  add_layer<BlockScaled<fp8_e4m3>>();
-  add_layer<BlockScaled<fp8_e4m3_fnuz>>();
+  add_layer<bf16, bf16>();
+  add_layer<bf16, BlockScaled<fp8_e4m3>>();
+  add_layer<bf16, BlockScaled<fp8_e4m3_fnuz>>();
   return true;
 }();
 
