@@ -1,4 +1,5 @@
 from functools import partial
+from itertools import product
 
 import formats
 import torch
@@ -78,14 +79,16 @@ class ScaledMmTest(OperatorTest):
         self.assert_near([e], [exact], 1)
 
     def test_weight_only_with_its_gradient(self):
-        for dtype in HALF_TYPES:
+        # Few rows stream the weights, and many take tiles.
+        for dtype, factor in product(HALF_TYPES, (1, 40 if DEVICE_TYPE == "cuda" else 5)):
             for make in weight_only_formats(dtype):
-                with self.subTest(dtype=dtype, format=make):
+                with self.subTest(dtype=dtype, format=make, rows=ROWS * factor):
                     weights, values = make(GROUPS, N, K)
-                    x, de = random(ROWS, K, dtype=dtype), random(ROWS, N, dtype=dtype)
-                    exact = partial(plain_grouped_mm, b=values.mT, offs=ends())
+                    x, de = (random(ROWS * factor, width, dtype=dtype) for width in (K, N))
+                    offs = ends() * factor
+                    exact = partial(plain_grouped_mm, b=values.mT, offs=offs)
                     self.assert_near(
-                        differentiate(partial(grouped_mm, b=as_b(weights), offs=ends()), [x], de),
+                        differentiate(partial(grouped_mm, b=as_b(weights), offs=offs), [x], de),
                         differentiate(exact, [x.cpu().double()], de.cpu().double()),
                         2,
                         eps=torch.finfo(dtype).eps / 2,
