@@ -14,15 +14,16 @@ if(CMAKE_VERSION VERSION_LESS 3.25.2)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 endif()
 set(CMAKE_CUDA_STANDARD 20)
-set(CMAKE_CUDA_COMPILER_LAUNCHER ${PROJECT_SOURCE_DIR}/cmake/scripts/reject_serialized_wgmma.sh
-    ${CMAKE_CXX_COMPILER_LAUNCHER})
-
 set(cohort_hip_language CUDA)
 list(JOIN cohort_warnings "," cohort_host_warnings)
 set(cohort_hip_options -gencode=arch=compute_90a,code=sm_90a -Xcompiler=${cohort_host_warnings}
-    -Xptxas=--warn-on-spills,--warning-as-error -Xfatbin=--compress-all)
+    -Xptxas=--warn-on-spills -Xfatbin=--compress-all)
+set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
+# Another version of nvcc may spill or serialize, which must not keep a user from installing.
 if(COHORT_WERROR)
-  list(APPEND cohort_hip_options --Werror=all-warnings)
+  list(APPEND cohort_hip_options --Werror=all-warnings -Xptxas=--warning-as-error)
+  list(PREPEND CMAKE_CUDA_COMPILER_LAUNCHER
+       ${PROJECT_SOURCE_DIR}/cmake/scripts/reject_serialized_wgmma.sh)
 endif()
 target_link_libraries(cohort_backend INTERFACE $<LINK_ONLY:CUDA::cudart_static>)
 
