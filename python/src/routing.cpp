@@ -19,7 +19,8 @@ std::tuple<Tensor, Tensor, Tensor> route(const Tensor& expert_ids, c10::SymInt e
   const auto options = expert_ids.options().dtype(at::kInt);
   const Tensor slot_rows =
       at::empty_symint({expert_ids.sym_size(0), expert_ids.sym_size(1) + shared_experts}, options);
-  const Tensor row_ends = at::empty_symint(std::move(experts) + shared_experts, options);
+  experts += shared_experts;
+  const Tensor row_ends = at::empty_symint(experts, options);
   const Tensor a_rows = at::empty_symint(slot_rows.sym_numel(), options);
   if (slot_rows.is_meta()) return {row_ends, a_rows, slot_rows};
 

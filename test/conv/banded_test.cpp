@@ -94,7 +94,7 @@ TEST_P(ConvBanded, InfAndNanStayWhereTheSumPutsThem) {
       if (GetParam() == Direction::backward_data && input == 1) continue;
       ConvTrial trial({.direction = GetParam(),
                        .layout = layout,
-                       .shape = square(2, 16, 1, 1, padded(51, 21, 0))});
+                       .shape = square(2 * device_factor(), 16, 1, 1, padded(51, 21, 0))});
       ConvTrial::spoil(*trial.operands.inputs()[input], 5);
       EXPECT_TRUE(trial.runs_right_by("banded"));
     }

@@ -150,7 +150,8 @@ TEST_F(ConvEpilogue, TheDepthwiseKernelGivesPositionsToo) {
 TEST_F(ConvEpilogue, TheBandedKernelGivesPositionsToo) {
   for (const ImageLayout layout : {ImageLayout::nhwgc, ImageLayout::ngchw}) {
     if (!precompiled::has_layout(layout)) continue;
-    const ConvProblem problem{.layout = layout, .shape = square(3, 18, 1, 1, padded(21, 15, 7))};
+    const ConvProblem problem{.layout = layout,
+                              .shape = square(3 * device_factor(), 18, 1, 1, padded(21, 15, 7))};
     ASSERT_TRUE(ConvTrial(problem).takes("banded"));
     EXPECT_TRUE(applies(Effect::position, {}, problem));
     EXPECT_TRUE(applies(Effect::relu, {true, true, true}, problem));

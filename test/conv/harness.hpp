@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -26,6 +27,9 @@ ConvShape square(std::int64_t batch, std::int64_t groups, std::int64_t in_channe
                  std::int64_t out_channels, const ConvAxis& axis);
 /// An axis with the same padding on both sides.
 ConvAxis padded(std::int64_t size, std::int64_t filter, std::int64_t pad, std::int64_t stride = 1);
+
+/// Scales a batch that fills the emulator's 8 compute units to one that fills this device.
+inline int device_factor() { return std::max(support::device_info().compute_units / 8, 1); }
 
 /// What the problem can pin on this device.
 std::vector<Config> device_configs(const ConvProblem& problem);

@@ -48,7 +48,8 @@ TEST_F(QuickConv, Depthwise) {
 
 TEST_F(QuickConv, Banded) {
   for (const ImageLayout layout : {ImageLayout::nhwgc, ImageLayout::ngchw}) {
-    expect_right_by("banded", {.layout = layout, .shape = square(1, 16, 1, 1, padded(32, 21, 10))});
+    expect_right_by("banded", {.layout = layout,
+                               .shape = square(device_factor(), 16, 1, 1, padded(32, 21, 10))});
   }
   expect_right_by("banded", {.shape = square(1, 16, 1, 1, padded(24, 13, 6))});
 }
