@@ -28,9 +28,16 @@ def as_b(weights):
     return tuple(each.mT for each in weights)
 
 
+def mx_with_large_scales(*shape):
+    """Scales above 2 take another path on sm_90."""
+    (codes, scales), values = formats.mx(*shape)
+    return (codes, scales + 6), values * 64
+
+
 def weight_only_formats(dtype):
     return [
         formats.mx,
+        mx_with_large_scales,
         formats.fp8,
         formats.int8,
         partial(formats.int4, dtype=dtype),

@@ -85,11 +85,14 @@ struct PairWidener<bf16, fp4x2, e8m0> {
 /// Through bf16, which holds exactly every product that f16 does not round to zero.
 template <>
 struct PairWidener<f16, fp4x2, e8m0> : PairWidener<bf16, fp4x2, e8m0> {
+  /// A second form of the main loop would spill registers.
+  static constexpr std::uint32_t most_small = 0;
+
   template <bool is_small>
   COHORT_DEVICE static std::uint32_t widen(const Chunk& codes, int part, int pair,
                                            std::uint32_t packed, std::uint32_t zero) {
     const std::uint32_t exact =
-        PairWidener<bf16, fp4x2, e8m0>::widen<is_small>(codes, part, pair, packed, zero);
+        PairWidener<bf16, fp4x2, e8m0>::widen<false>(codes, part, pair, packed, zero);
     return narrow_products<f16>(bit_cast<float>(exact << 16U),
                                 bit_cast<float>(exact & 0xffff0000U));
   }
