@@ -4,6 +4,7 @@
 
 COHORT_SHARED_GEMM(Down<cohort::bf16>);
 COHORT_SHARED_GEMM(Down<cohort::precompiled::Int4>);
+COHORT_SHARED_GEMM(Down<cohort::precompiled::Fp8Weights>);
 
 namespace cohort::precompiled {
 namespace {
@@ -12,8 +13,8 @@ namespace {
   add_gemm<Down<bf16>>();
   add_gemm<RaggedKGemm<bf16, bf16, Layout::column_major, Layout::row_major>>();
   add_gemm<GroupedGemm<bf16, bf16, Layout::row_major, Layout::preshuffled>>();
-  add_gemm<Down<WeightOnly<bf16, int4x2>>>();
-  add_gemm<Down<WeightOnly<bf16, fp8_e4m3>>>();
+  add_gemm<Down<Int4>>();
+  add_gemm<Down<Fp8Weights>>();
   return true;
 }();
 
