@@ -20,7 +20,7 @@ def _shape_obstacle(layer: nn.Module) -> str | None:
     return None
 
 
-def _call_obstacle(layer: nn.Module, x: Tensor, weight: Tensor) -> str | None:
+def _call_obstacle(x: Tensor, weight: Tensor) -> str | None:
     dtype = computing_type(x)
     if dtype not in HALF_TYPES and dtype != torch.float32:
         return f"it computes in {dtype}"
@@ -44,7 +44,7 @@ def _convolve(function: Any, x: Tensor, weight: Tensor, *others: Any) -> Tensor:
 
 class _SwappedConv(nn.modules.conv._ConvNd):
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        obstacle = _call_obstacle(self, input, weight)
+        obstacle = _call_obstacle(input, weight)
         record_call(self, obstacle)
         if obstacle is not None:
             return super()._conv_forward(input, weight, bias)
@@ -60,7 +60,7 @@ class _SwappedConv(nn.modules.conv._ConvNd):
 class _SwappedConvTranspose(nn.modules.conv._ConvTransposeNd):
     def forward(self, input: Tensor, output_size: list[int] | None = None) -> Tensor:
         weight = self.weight
-        obstacle = _call_obstacle(self, input, weight)
+        obstacle = _call_obstacle(input, weight)
         record_call(self, obstacle)
         if obstacle is not None:
             return super().forward(input, output_size)
