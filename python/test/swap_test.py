@@ -65,8 +65,8 @@ class SwapTest(OperatorTest):
             "normalized": nn.utils.parametrizations.weight_norm(nn.Conv1d(8, 8, 3, groups=2)),
         }
         others = {
-            "dense": nn.Conv2d(8, 8, 3),
-            "wide": nn.Conv2d(128, 128, 3, groups=2),
+            "dense": nn.Conv2d(8, 8, 1),
+            "wide": nn.ConvTranspose2d(128, 128, 3, groups=2),
             "subclass": Subclass(8, 8, 3, groups=8),
         }
         model = nn.ModuleDict(wanted | others).to(DEVICE_TYPE, torch.bfloat16)
@@ -89,6 +89,17 @@ class SwapTest(OperatorTest):
         self.assertEqual(cohort_calls(wanted["normalized"], inputs["normalized"]), 0)
         torch.fx.symbolic_trace(nn.Sequential(wanted["grouped"]))
 
+    def test_takes_wide_layers_only_in_nchw_or_as_the_first(self):
+        for channels, in_channels_last in ((3, 1), (16, 0)):
+            layer = nn.Conv2d(channels, 16, 3).to(DEVICE_TYPE, torch.bfloat16)
+            x = random(2, channels, 9, 9)
+            stock = layer(x)
+            swap_layers(layer)
+            self.assertEqual(cohort_calls(layer, x), 1)
+            self.assertEqual(cohort_calls(layer, channels_last(x)), in_channels_last)
+            self.assert_near([layer(x), layer(channels_last(x))], [stock, stock], 2)
+            self.assertEqual(cohort_calls(layer.float(), x.float()), 0)
+
     def test_results_have_the_stock_layers_format(self):
         formats = (torch.contiguous_format, torch.channels_last)
         for of_x, of_weight, taps in itertools.product(formats, formats, (1, 3)):
@@ -105,7 +116,8 @@ class SwapTest(OperatorTest):
         self.assertEqual(
             str(swap_report(workload.model)).splitlines(),
             [
-                "0  not swapped: it has one group, where cuDNN is as fast",
+                "0  not swapped: its groups are wide, and it is 1x1 or transposed, "
+                "where cuDNN is as fast",
                 "1  1 on cohort; 1 on PyTorch: it computes in torch.float64",
                 "3  1 on cohort; 1 on PyTorch: it computes in torch.float64",
                 "2 of 3 layers are swapped. Their eager calls: 2 on cohort, 2 on PyTorch.",

@@ -109,6 +109,11 @@ class DefaultKernels(unittest.TestCase):
                 "HaloWeightGradient",
                 "DepthwiseData",
                 "DepthwiseWeightGradient",
+                "WindowData",
+                "WindowWeightGradient",
+                "DirectData",
+                "DirectWeightGradient",
+                "StemData",
                 "PlanarData",
                 "PlanarWeightGradient",
                 "PointwiseDataProblem",
@@ -225,7 +230,8 @@ class Gemms(unittest.TestCase):
 class Convolutions(unittest.TestCase):
     def test_registers_leave_a_simd_two_waves(self):
         for target in TARGETS:
-            for kind in ("ConvProblem", "Halo", "Banded", "Depthwise", "Planar", "Pointwise"):
+            kinds = "ConvProblem Halo Banded Depthwise Window Direct Planar Pointwise Stem"
+            for kind in kinds.split():
                 for each in named(target, kind):
                     self.assertGreaterEqual(each.waves_per_simd, 2, each.kernel.name)
 

@@ -7,7 +7,6 @@
 #include <cstdio>
 #include <hip/emulator/control.hpp>
 #include <string>
-#include <string_view>
 
 #include "moe/layer.hpp"
 #include "support/describe.hpp"
@@ -153,7 +152,7 @@ class HaloTraffic : public Traffic {
           {.direction = direction,
            .shape = square(batch, groups, width, width, padded(size, 3, 1, stride))});
       const std::string what = harness::describe(trial.problem) + " " + name(direction);
-      if (std::string_view(trial.plan().algorithm) != "halo") {
+      if (!trial.takes("halo") && !trial.takes("depthwise, window")) {
         EXPECT_TRUE(direction == Direction::backward_weight && (stride == 2 || width > 16)) << what;
         continue;
       }

@@ -16,7 +16,8 @@ target_link_libraries(conv_test PRIVATE cohort_conv_harness)
 
 cohort_add_test(conv_edge_test
   edge_test.cpp halo_test.cpp depthwise_test.cpp banded_test.cpp planar_test.cpp pointwise_test.cpp
-  float_test.cpp restaged_test.cpp launch_test.cpp reuse_test.cpp instances_test.cpp LABELS sanitize)
+  small_filter_test.cpp stem_test.cpp float_test.cpp restaged_test.cpp launch_test.cpp
+  reuse_test.cpp instances_test.cpp LABELS sanitize)
 target_link_libraries(conv_edge_test PRIVATE cohort_conv_harness)
 target_compile_definitions(conv_edge_test
   PRIVATE COHORT_CHANNELS_LAST_ONLY=$<BOOL:${COHORT_CHANNELS_LAST_ONLY}>)

@@ -37,6 +37,20 @@ Status run_depthwise(const detail::ConvCall& call,
   return detail::DepthwiseAlgorithm<bf16, ImageLayout::nhwgc, void>(call).launch({}, {}, epilogue);
 }
 
+Status run_small_filters(const detail::ConvCall& call,
+                         const BiasResidualActivation<bf16>& epilogue) {
+  COHORT_DETAIL_TRY(
+      (detail::WindowAlgorithm<bf16, ImageLayout::nhwgc, void>(call).launch({}, {}, epilogue)));
+  COHORT_DETAIL_TRY(
+      (detail::StemAlgorithm<bf16, ImageLayout::nhwgc, void>(call).launch({}, {}, epilogue)));
+  COHORT_DETAIL_TRY(
+      (detail::DirectAlgorithm<bf16, ImageLayout::ngchw, void>(call).launch({}, {}, epilogue)));
+  COHORT_DETAIL_TRY(
+      (detail::DirectAlgorithm<f16, ImageLayout::ngchw, void>(call).launch({}, {}, PassThrough{})));
+  return detail::DirectAlgorithm<bf16, ImageLayout::ngchw, bf16>(call).launch({}, {},
+                                                                              PassThrough{});
+}
+
 Status run_banded(const detail::ConvCall& call, const BiasResidualActivation<bf16>& epilogue) {
   COHORT_DETAIL_TRY(
       (detail::BandedAlgorithm<bf16, ImageLayout::nhwgc, void>(call).launch({}, {}, epilogue)));

@@ -43,6 +43,26 @@ TEST_P(ConvDense, AxesOnEitherSideOfTheCopyEnginesLimits) {
   }
 }
 
+// Beyond 8 groups, the steps that are filled up hold the next group's values, and its Infs.
+TEST_P(ConvDense, TapsAreFilledUpToWholeSteps) {
+  if (!has_copy_engine()) GTEST_SKIP() << "only sm_90 gathers whole steps";
+  for (const std::int64_t groups : {1, 3, 9}) {
+    for (const ConvAxis& axis : {padded(9, 3, 1), padded(9, 3, 1, 2), padded(9, 1, 0)}) {
+      ConvProblem problem{.direction = GetParam(), .shape = square(3, groups, 120, 184, axis)};
+      for (const Config& config : device_configs(problem)) {
+        problem.config = config;
+        ConvTrial trial(problem);
+        if (config.loader != Loader::box) continue;
+        ConvTrial::spoil(*trial.operands.inputs()[0], 2);
+        ASSERT_TRUE(trial.enqueue());
+        trial.stream.synchronize();
+        EXPECT_EQ(harness::verify(trial.operands, 2e7).first_mismatch, "")
+            << harness::describe(trial.plan());
+      }
+    }
+  }
+}
+
 TEST_P(ConvDense, BlocksTakeSeveralTiles) {
   if (!has_copy_engine()) GTEST_SKIP() << "the emulator's few units take several anyway";
   for (const ConvShape& shape :
@@ -57,6 +77,16 @@ TEST_P(ConvDense, BlocksTakeSeveralTiles) {
       EXPECT_EQ(harness::verify(trial.operands, 2e7).first_mismatch, "")
           << harness::describe(trial.plan());
     }
+  }
+}
+
+TEST_P(ConvDense, ManyWeightsInFewSplits) {
+  if (GetParam() != Direction::backward_weight) GTEST_SKIP() << "only gradients are added up";
+  for (const bool float_gradient : {false, true}) {
+    EXPECT_TRUE(runs_right({.direction = GetParam(),
+                            .shape = {1, 1, 1024, 1024, {}, {}, {float_gradient ? 3 : 70}},
+                            .float_gradient = float_gradient,
+                            .splits = 2}));
   }
 }
 

@@ -124,8 +124,8 @@ TEST_F(ConvEpilogue, AFunctorLearnsWhereEachValueGoes) {
 TEST_F(ConvEpilogue, TheHaloKernelGivesPositionsToo) {
   const ConvAxis strided = padded(27, 3, 1, 2);
   const std::int64_t batch = support::is_emulator() ? 1 : 40;
-  for (const ConvShape& shape : {square(2 * batch, 12, 1, 1, strided),
-                                 ConvShape{13 * batch * batch, 20, 1, 1, {}, {}, strided},
+  for (const ConvShape& shape : {square(2 * batch, 12, 2, 2, strided),
+                                 ConvShape{13 * batch * batch, 20, 2, 2, {}, {}, strided},
                                  ConvShape{batch, 8, 2, 2, padded(3, 3, 1), strided, strided}}) {
     for (const Direction direction : {Direction::forward, Direction::backward_data}) {
       const ConvProblem problem{.direction = direction, .shape = shape};
@@ -145,6 +145,26 @@ TEST_F(ConvEpilogue, TheDepthwiseKernelGivesPositionsToo) {
     EXPECT_TRUE(applies(Effect::position, {}, problem));
     EXPECT_TRUE(applies(Effect::relu, {true, true, true}, problem));
   }
+}
+
+TEST_F(ConvEpilogue, TheKernelsForSmallFiltersGivePositionsToo) {
+  const auto expect_applied = [](const ConvProblem& problem, const char* algorithm) {
+    if (!precompiled::has_layout(problem.layout)) return;
+    EXPECT_STREQ(ConvTrial(problem).plan().algorithm, algorithm);
+    EXPECT_TRUE(applies(Effect::position, {}, problem));
+    EXPECT_TRUE(applies(Effect::relu, {true, true, true}, problem));
+  };
+  expect_applied({.shape = square(2, 70, 1, 1, padded(17, 3, 1))}, "depthwise, window");
+  expect_applied({.shape = {11, 70, 1, 1, {}, {}, padded(30, 4, 3)}}, "depthwise, window");
+  // Only the shorter rows leave through shared memory.
+  for (const std::int64_t size : {10, 32}) {
+    expect_applied({.layout = ImageLayout::ngchw, .shape = square(2, 7, 1, 1, padded(size, 3, 1))},
+                   "planar, direct");
+  }
+  expect_applied({.shape = square(2 * device_factor(), 1, 3, 40, padded(37, 7, 3, 2))}, "stem");
+  // A functor cannot follow this one, and runs in another kernel with the same workspace.
+  expect_applied({.shape = square(8 * device_factor(), 1, 58, 60, {14})},
+                 "implicit GEMM on merged pixels");
 }
 
 TEST_F(ConvEpilogue, TheBandedKernelGivesPositionsToo) {
@@ -207,7 +227,7 @@ TEST_F(ConvEpilogue, AFunctorSeesOnlyTheTrueSumBesideAnInfOrNan) {
   for (const Direction direction : {Direction::forward, Direction::backward_data}) {
     for (const int merge : {0, 8}) {
       const ConvProblem problem{.direction = direction,
-                                .shape = square(8, 16, 1, 1, padded(14, 3, 1, 2)),
+                                .shape = square(8, 16, 2, 2, padded(14, 3, 1, 2)),
                                 .num_groups_to_merge = merge};
       ASSERT_STREQ(ConvTrial(problem).plan().algorithm, merge == 0 ? "halo" : "implicit GEMM");
       EXPECT_TRUE(applies(Effect::position, {}, problem, 12));

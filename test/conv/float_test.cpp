@@ -26,6 +26,11 @@ TEST_P(ConvFloat, AlignedProblemsLeaveTheElementLoader) {
   }
 }
 
+TEST_P(ConvFloat, EveryKernelTakesSeveralTilesAndSteps) {
+  EXPECT_TRUE(runs_right_in_every_kernel(
+      problem_of(square(device_factor(), 1, 40, 136, padded(13, 3, 1)))));
+}
+
 TEST_P(ConvFloat, OtherImagesAreRestaged) {
   const std::int64_t batch = support::is_emulator() ? 3 : 120;
   for (const ImageLayout layout : {ImageLayout::nhwgc, ImageLayout::gnhwc, ImageLayout::ngchw}) {

@@ -72,7 +72,7 @@ TEST_P(ConvHalo, BlocksTakeSeveralTiles) {
   for (const ConvShape& shape :
        {square(batch, 8, 4, 4, padded(30, 3, 1)), square(batch, 12, 1, 2, padded(30, 5, 2)),
         square(batch, 8, 1, 1, padded(30, 7, 3, 2)),
-        square(batch, 16, 1, 1, padded(28, 3, 1, 2))}) {
+        square(batch, 16, 2, 2, padded(28, 3, 1, 2))}) {
     const ConvTrial trial({.direction = GetParam(), .shape = shape});
     ASSERT_TRUE(takes_halo(trial)) << harness::describe(trial.problem);
     ASSERT_TRUE(trial.runs_right());

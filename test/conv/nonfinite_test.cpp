@@ -47,32 +47,31 @@ TEST_P(ConvNonFinite, OneInfinityReachesOnlyTheResultsThatReadIt) {
 
 TEST_P(ConvNonFinite, ANanInACornerReachesOnlyTheTapsThatReadIt) {
   // No tile of the halo kernel ends with these images.
-  for (const std::int64_t size : {10, 27}) {
-    for (const std::int64_t corner : {std::int64_t{0}, size - 1}) {
-      ConvTrial trial({.direction = GetParam(), .shape = square(8, 16, 1, 1, padded(size, 3, 1))});
-      ASSERT_STREQ(trial.plan().algorithm, "halo");
+  for (const auto& [size, channels] : {std::pair{10, 1}, {27, 1}, {10, 2}, {27, 2}}) {
+    for (const std::int64_t corner : {0, size - 1}) {
+      ConvTrial trial({.direction = GetParam(),
+                       .shape = square(8, 16, channels, channels, padded(size, 3, 1))});
+      ASSERT_TRUE(channels == 1 || trial.takes("halo"));
       put(image_of(trial), {7, 5, 0, 0, corner, corner}, std::numeric_limits<double>::quiet_NaN());
       ASSERT_TRUE(trial.runs_right());
-      EXPECT_EQ(count_nonfinite(trial), 4);
+      EXPECT_EQ(count_nonfinite(trial), 4 * channels);
     }
   }
 }
 
 TEST_P(ConvNonFinite, TheHaloKernelKeepsThemInPlace) {
   const std::int64_t batch = support::is_emulator() ? 3 : 40;
-  const ConvAxis strided = padded(19, 3, 1, 2);
-  ConvShape transposed = square(batch, 16, 1, 1, padded(14, 4, 1, 2));
+  ConvShape transposed = square(batch, 16, 2, 2, padded(14, 4, 1, 2));
   transposed.transposed = true;
   for (const ConvShape& shape :
-       {square(batch, 24, 1, 1, strided), square(batch, 8, 4, 4, padded(30, 3, 1)),
+       {square(batch, 24, 2, 2, padded(19, 3, 1, 2)), square(batch, 8, 4, 4, padded(30, 3, 1)),
         square(batch, 12, 1, 2, padded(13, 5, 2)), square(batch, 8, 1, 1, padded(16, 7, 3)),
-        transposed, ConvShape{9 * batch, 20, 1, 1, {}, {}, padded(50, 3, 1)},
+        transposed, ConvShape{9 * batch, 20, 2, 2, {}, {}, padded(50, 3, 1)},
         ConvShape{batch, 16, 2, 2, padded(3, 3, 1), padded(13, 3, 1), padded(15, 3, 1)}}) {
     for (const ElementType type : {ElementType::f16, ElementType::bf16}) {
       ConvTrial trial({.direction = GetParam(), .type = type, .shape = shape});
-      // At gfx942's rates, another algorithm is faster for this one gradient.
-      const bool may_differ = shape.transposed && GetParam() == Direction::backward_weight &&
-                              support::device_info().target == Target::gfx942;
+      // On some targets another algorithm is faster for this one gradient.
+      const bool may_differ = shape.transposed && GetParam() == Direction::backward_weight;
       ASSERT_TRUE(may_differ || trial.takes("halo")) << describe(trial.problem);
       ConvTrial::spoil(image_of(trial), 7);
       ASSERT_TRUE(trial.runs_right());

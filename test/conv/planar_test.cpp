@@ -87,7 +87,7 @@ TEST_F(ConvPlanar, BothLengthsOfStripTakeEveryLengthOfRun) {
     std::set<std::string> kernels;
     for (const std::int64_t height : {7, 28}) {
       const ConvAxis causal{.size = height, .filter = taps, .pad_before = taps - 1};
-      const ConvTrial trial(planar({1, 1, 1, 1, {}, causal, padded(70, 1, 0)}));
+      const ConvTrial trial(planar({1, 1, 1, 1, {}, causal, padded(71, 1, 0)}));
       EXPECT_TRUE(trial.runs_right_by("planar"));
       kernels.insert(trial.plan().algorithm);
     }
@@ -144,9 +144,11 @@ using ConvPlanarLarge = LargeDeviceTest;
 TEST_F(ConvPlanarLarge, ABatchMayExceedTwoToThe31Elements) {
   if (!precompiled::has_layout(ImageLayout::ngchw)) GTEST_SKIP() << "this build has no NGCHW";
   for (const Direction direction : {Direction::forward, Direction::backward_data}) {
+    // Rows of whole words take the direct kernel.
+    const std::int64_t size = direction == Direction::forward ? 512 : 513;
     const ConvTrial trial({.direction = direction,
                            .layout = ImageLayout::ngchw,
-                           .shape = square(3, 2800, 1, 1, padded(512, 3, 1))});
+                           .shape = square(3, 2800, 1, 1, padded(size, 3, 1))});
     EXPECT_TRUE(trial.runs_right_by("planar"));
   }
 }

@@ -1,6 +1,7 @@
 // Tensors that reach the fast kernels through the workspace.
 #include <set>
 #include <string>
+#include <tuple>
 
 #include "test/conv/harness.hpp"
 #include "test/conv/random_problem.hpp"
@@ -75,9 +76,37 @@ TEST_P(ConvRestaged, FirstLayersAndPatchesFoldTheFiltersWidth) {
   EXPECT_TRUE(runs_restaged(patches));
   const ConvTrial trial(patches);
   EXPECT_LT(trial.workspace.bytes(), trial.operands.x.buffer.bytes());
-  EXPECT_TRUE(runs_restaged({.shape = square(batch(8), 1, 3, 16, padded(72, 9, 0, 9))}));
+  // The stem kernel would take a multiple of 8 results.
+  EXPECT_TRUE(runs_restaged({.shape = square(batch(8), 1, 3, 20, padded(72, 9, 0, 9))}));
   if (GetParam() == Direction::backward_data) return;
-  EXPECT_TRUE(runs_restaged({.shape = square(batch(2), 1, 3, 16, padded(33, 9, 4, 2))}));
+  EXPECT_TRUE(runs_restaged({.shape = square(batch(2), 1, 3, 20, padded(33, 9, 4, 2))}));
+}
+
+using ConvRestagedGradient = DeviceTest;
+
+TEST_F(ConvRestagedGradient, AFirstLayersCopyRepeatsNoPixel) {
+  for (const std::int64_t filter : {3, 4, 7}) {
+    ConvTrial trial({.direction = Direction::backward_weight,
+                     .shape = square(5 * device_factor(), 1, 3, 16, padded(61, filter, 2, 2)),
+                     .splits = 1});
+    // Four channels for three, and the padding.
+    EXPECT_LT(trial.workspace.bytes(), 2 * trial.operands.x.buffer.bytes()) << filter;
+    ConvTrial::spoil(trial.operands.x, 5);
+    EXPECT_TRUE(trial.runs_right_by("restaged"));
+  }
+}
+
+TEST_P(ConvRestaged, UnalignedPixelsOfA1x1LayerAreMerged) {
+  using Widths = std::tuple<ElementType, int, int>;
+  for (const auto& [type, in, out] :
+       {Widths{ElementType::f16, 60, 180}, Widths{ElementType::bf16, 30, 26},
+        Widths{ElementType::f32, 30, 26}}) {
+    ConvTrial trial({.direction = GetParam(),
+                     .type = type,
+                     .shape = square(8 * device_factor(), 1, in, out, {14})});
+    ConvTrial::spoil(*trial.operands.inputs()[0], 3);
+    EXPECT_TRUE(trial.runs_right_by("implicit GEMM on merged pixels"));
+  }
 }
 
 TEST_P(ConvRestaged, TheElementLoaderKeepsTinyProblemsAndScatteredStrides) {
@@ -91,7 +120,7 @@ TEST_P(ConvRestaged, TheElementLoaderKeepsTinyProblemsAndScatteredStrides) {
   // In AMD's model, one step of that loader outweighs the other directions' fewer launches.
   if (support::device_info().target != Target::sm_90 && GetParam() != Direction::backward_weight)
     return;
-  const ConvTrial tiny({.direction = GetParam(), .shape = square(1, 1, 3, 5, {4})});
+  const ConvTrial tiny({.direction = GetParam(), .shape = square(1, 1, 3, 5, {3})});
   EXPECT_EQ(tiny.plan().config.loader, Loader::element);
 }
 

@@ -53,7 +53,7 @@ TEST(ConvWorkspace, NarrowGroupsNeedLessThan64MiB) {
   for (const Device& device : devices) {
     for (const Layer& layer : layers) {
       for (const ConvPlan& plan : plans_on<ImageLayout::nhwgc>(device, layer.shape())) {
-        EXPECT_GT(plan.workspace_bytes, 0U);
+        EXPECT_NE(plan.config.loader, Loader::element);
         EXPECT_LT(plan.workspace_bytes, 64U << 20U)
             << name(device.target) << ", layer " << &layer - layers;
       }

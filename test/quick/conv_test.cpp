@@ -46,6 +46,23 @@ TEST_F(QuickConv, Depthwise) {
   }
 }
 
+TEST_F(QuickConv, SmallFilters) {
+  for (const ConvAxis& axis : {padded(14, 3, 1), padded(12, 5, 2), padded(12, 3, 1, 2)}) {
+    expect_right_by("depthwise, window", {.shape = square(2, 6, 1, 1, axis)}, 2);
+  }
+  for (const std::int64_t filter : {3, 4})
+    expect_right_by("depthwise, window", {.shape = {9, 6, 1, 1, {}, {}, padded(20, filter, 2)}});
+  for (const ConvAxis& axis : {padded(14, 1, 0), padded(16, 3, 1), padded(10, 5, 2),
+                               padded(10, 7, 3), padded(12, 3, 1, 2), padded(12, 5, 2, 2)}) {
+    expect_right_by("planar, direct",
+                    {.layout = ImageLayout::ngchw, .shape = square(2, 5, 1, 1, axis)});
+  }
+}
+
+TEST_F(QuickConv, Stem) {
+  expect_right_by("stem", {.shape = square(2, 1, 3, 40, padded(30, 7, 3, 2))}, 2);
+}
+
 TEST_F(QuickConv, Banded) {
   for (const ImageLayout layout : {ImageLayout::nhwgc, ImageLayout::ngchw}) {
     expect_right_by("banded", {.layout = layout,
@@ -56,7 +73,7 @@ TEST_F(QuickConv, Banded) {
 
 TEST_F(QuickConv, Planar) {
   for (const ConvShape& shape :
-       {square(2, 6, 1, 1, padded(14, 3, 1)), square(2, 3, 2, 4, padded(13, 5, 2, 2))}) {
+       {square(2, 6, 1, 1, padded(13, 3, 1)), square(2, 3, 2, 4, padded(13, 5, 2, 2))}) {
     expect_right_by("planar", {.layout = ImageLayout::ngchw, .shape = shape});
   }
 }

@@ -89,5 +89,17 @@ COHORT_HOST_DEVICE constexpr bool has_few_registers(Config config) {
          config.tile_m * config.tile_n > 128 * 128;
 }
 
+/// Whether SplitTf32Mma takes this tile. Larger ones have no registers for a step's products.
+constexpr bool fits_split_tf32(Config config) {
+  const int columns = config.tile_n / config.waves_n;
+  const int warpgroups = config.waves_m * config.waves_n;
+  return config.target == Target::sm_90 && config.tile_m == 64 * config.waves_m &&
+         (warpgroups == 1 || warpgroups == 2 || warpgroups == 4) &&
+         (columns == 64 || columns == 128);
+}
+
+/// Its shared memory beside the stages: the two parts of B, for two steps.
+constexpr int split_tf32_bytes(Config config) { return 4 * config.tile_n * step_bytes; }
+
 }  // namespace detail
 }  // namespace cohort

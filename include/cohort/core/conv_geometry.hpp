@@ -36,6 +36,21 @@ struct ImageGeometry {
     return {strides.depth, strides.height, strides.width};
   }
 
+  /// The stride between a batch's pixels if it is the same everywhere, else 0.
+  [[nodiscard]] std::int64_t pixel_stride(int batch) const {
+    std::int64_t stride = 0;
+    std::int64_t passed = 1;
+    for (int i = spatial_axes - 1; i >= -1; --i) {
+      const int size = i < 0 ? batch : sizes[i];
+      const std::int64_t step = i < 0 ? strides.batch : spatial_strides()[i];
+      if (size <= 1) continue;
+      if (passed == 1) stride = step;
+      if (step % passed != 0 || step / passed != stride) return 0;
+      passed *= size;
+    }
+    return stride;
+  }
+
   /// Whether the channels of `merge` adjacent groups are evenly spaced, as if of one group.
   [[nodiscard]] bool is_fused(int merge) const {
     return merge == 1 || channels == 1 || strides.group == channels * strides.channel;

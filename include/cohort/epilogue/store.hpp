@@ -8,6 +8,7 @@
 #include "cohort/arch/device.hpp"
 #include "cohort/core/fast_divisor.hpp"
 #include "cohort/core/vector.hpp"
+#include "cohort/tile/packed.hpp"
 #include "cohort/tile/view/matrix.hpp"
 #include "cohort/tile/view/output.hpp"
 
@@ -22,20 +23,22 @@ struct Partials {
     return data + (static_cast<std::int64_t>(item) * shape.m * shape.n);
   }
 
-  /// Reduces `count` adjacent values over the splits of K, always in the same order.
+  /// Reduces `count` adjacent values over every `step`th split of K from `from` on, always in the
+  /// same order.
   template <int count, int in_flight>
-  COHORT_DEVICE Vector<float, count> total(int tile_index, TileShape shape, int place) const {
+  COHORT_DEVICE Vector<float, count> total(int tile_index, TileShape shape, int place, int from = 0,
+                                           int step = 1) const {
     using Values = Vector<float, count>;
     const float* first = tile(tile_index * split_k.divisor(), shape) + place;
     Values sum{};
     COHORT_NO_UNROLL
-    for (int split = 0; split < split_k.divisor(); split += in_flight) {
+    for (int split = from; split < split_k.divisor(); split += in_flight * step) {
       Values parts[in_flight]{};
       COHORT_UNROLL
       for (int i = 0; i < in_flight; ++i) {
-        const std::int64_t offset = std::int64_t{split + i} * (shape.m * shape.n);
-        if (split + i < split_k.divisor()) {
-          parts[i] = global_load(reinterpret_cast<const Values*>(first + offset));
+        const std::int64_t offset = std::int64_t{split + (i * step)} * (shape.m * shape.n);
+        if (split + (i * step) < split_k.divisor()) {
+          parts[i] = bit_cast<Values>(load_words<count>(first + offset));
         }
       }
       COHORT_UNROLL

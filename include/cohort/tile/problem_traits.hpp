@@ -15,7 +15,7 @@ struct ProblemTraits {
   static constexpr bool has_scales = false;
   static constexpr Scaling scaling = Scaling::after_sum;
 
-  /// On sm_90, float operands are multiplied by SplitTf32, or as plain TF32 if it allows_tf32().
+  /// Its operands are floats for sm_90's SplitTf32Mma, and it has allows_tf32().
   static constexpr bool splits_tf32 = false;
 
   /// Its epilogue joins gates and values.

@@ -6,6 +6,24 @@
 
 namespace cohort::detail {
 
+/// The Mma of two loaders' tiles, and the shared memory that it needs from `scratch` on.
+template <Config config, class Problem, class LoaderA, class LoaderB, int scratch>
+struct MmaChoice {
+  using Type = std::conditional_t<sizeof(typename Problem::A::Element) == 1,
+                                  ScaledMma<config, LoaderA, LoaderB, TraitsOf<Problem>::scaling>,
+                                  PlainMma<config, LoaderA, LoaderB>>;
+  static constexpr int scratch_bytes = 0;
+};
+
+#if COHORT_NVIDIA
+template <Config config, class Problem, class LoaderA, class LoaderB, int scratch>
+  requires(TraitsOf<Problem>::splits_tf32 && fits_split_tf32(config))
+struct MmaChoice<config, Problem, LoaderA, LoaderB, scratch> {
+  using Type = SplitTf32Mma<config, LoaderA, LoaderB, scratch>;
+  static constexpr int scratch_bytes = split_tf32_bytes(config);
+};
+#endif
+
 /// Two loaders, the Mma that reads their shared tiles, and the tiles' places in a ring of stages.
 template <Config config, class Problem, class FirstLoader, class SecondLoader>
 struct Stage {
@@ -17,13 +35,11 @@ struct Stage {
 
   using LoaderA = FirstLoader;
   using LoaderB = SecondLoader;
-  using Mma =
-      std::conditional_t<sizeof(typename A::Element) == 1,
-                         ScaledMma<config, LoaderA, LoaderB, TraitsOf<Problem>::scaling>,
-                         PlainMma<config, LoaderA, LoaderB, TraitsOf<Problem>::splits_tf32>>;
-
   static constexpr int bytes = LoaderA::Tile::bytes + LoaderB::Tile::bytes;
-  static constexpr int ring_bytes = config.stages * bytes;
+  using Choice = MmaChoice<config, Problem, LoaderA, LoaderB, config.stages * bytes>;
+  using Mma = typename Choice::Type;
+
+  static constexpr int ring_bytes = (config.stages * bytes) + Choice::scratch_bytes;
   /// The elements that a K step takes from each view.
   static constexpr int a_step = step_elements<typename A::Element>;
   static constexpr int b_step = step_elements<typename B::Element>;

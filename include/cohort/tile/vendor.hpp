@@ -7,6 +7,7 @@
 #include "cohort/tile/load/nvidia/loaders.hpp"
 #include "cohort/tile/mma/nvidia/mma.hpp"
 #include "cohort/tile/mma/nvidia/scaled_mma.hpp"
+#include "cohort/tile/mma/nvidia/split_tf32.hpp"
 #else
 #include "cohort/tile/load/amd/loaders.hpp"
 #include "cohort/tile/mma/amd/mma.hpp"

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.compiler import is_compiling
 
 from ..library import DEVICE_TYPE
 
@@ -13,9 +14,11 @@ _ON_GPU = DEVICE_TYPE == "cuda"
 
 def record_call(layer: nn.Module, obstacle: str | None = None) -> None:
     # A count that changes would make torch.compile trace the layer again for each call.
-    if not torch.compiler.is_compiling():
-        calls = layer.__dict__.setdefault("_cohort_calls", {})
-        calls[obstacle] = calls.get(obstacle, 0) + 1
+    if not is_compiling():
+        try:
+            layer.__dict__["_cohort_calls"][obstacle] += 1
+        except KeyError:
+            layer.__dict__.setdefault("_cohort_calls", {})[obstacle] = 1
 
 
 def recorded_calls(layer: nn.Module) -> dict[Any, int]:

@@ -4,31 +4,67 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.compiler import is_compiling
 from torch.nn import functional
 from torch.nn.utils import parametrize
 
 from ..convolution import conv, conv_transpose
+from ..library import ops
 from .calls import HALF_TYPES, computing_type, placement_obstacle, record_call
 from .kind import hook_obstacle, subclass_obstacle
 
+_TYPES = (*HALF_TYPES, torch.float32)
+_FIRST_LAYER_CHANNELS = 4
+# The one number that stands for a setting which all axes share.
+_ONCE = {(value,) * axes: value for value in range(8) for axes in (1, 2, 3)}.get
+_eager_conv = ops.conv.default
+
+
+def _is_wide(layer: nn.Module) -> bool:
+    """Whether its groups fill cuDNN's tiles."""
+    groups = layer.groups
+    return bool(
+        groups == 1 or layer.in_channels % (64 * groups) == layer.out_channels % (64 * groups) == 0
+    )
+
 
 def _shape_obstacle(layer: nn.Module) -> str | None:
-    if layer.groups == 1:
-        return "it has one group, where cuDNN is as fast"
-    if layer.in_channels % (64 * layer.groups) == layer.out_channels % (64 * layer.groups) == 0:
-        return "its groups are multiples of 64 channels wide, where cuDNN is as fast"
+    if _is_wide(layer) and (layer.transposed or max(layer.kernel_size) == 1):
+        return "its groups are wide, and it is 1x1 or transposed, where cuDNN is as fast"
     return None
 
 
-def _call_obstacle(x: Tensor, weight: Tensor) -> str | None:
-    dtype = computing_type(x)
-    if dtype not in HALF_TYPES and dtype != torch.float32:
-        return f"it computes in {dtype}"
-    return placement_obstacle(x, weight)
+def _wide_obstacle(layer: nn.Module, x: Tensor, weight: Tensor) -> str | None:
+    """cohort gains on first layers, and where cuDNN would transpose NCHW."""
+    if computing_type(x) not in HALF_TYPES:
+        return "its groups are wide and it computes in fp32, where cuDNN is as fast"
+    if layer.in_channels <= _FIRST_LAYER_CHANNELS and x.dim() == weight.dim() == 4:
+        return None
+    # The compiler would make it channels-last.
+    if x.stride(-1) != 1 or weight.stride(-1) != 1 or is_compiling():
+        return "its groups are wide and channels-last, where cuDNN is as fast"
+    return None
+
+
+def _call_obstacle(layer: nn.Module, x: Tensor, weight: Tensor) -> str | None:
+    if x.dtype not in _TYPES:
+        return f"it computes in {x.dtype}"
+    obstacle = placement_obstacle(x, weight)
+    if obstacle is None and _is_wide(layer):
+        return _wide_obstacle(layer, x, weight)
+    return obstacle
 
 
 def _channels_last(x: Tensor) -> Tensor:
     return x.movedim(1, -1).contiguous().movedim(-1, 1)
+
+
+def _is_in_format(x: Tensor, weight: Tensor) -> bool:
+    """Whether `_convolve` would hand a batch on as it is."""
+    if is_compiling():
+        return False
+    x_strides, strides = x.stride(), weight.stride()
+    return len(x_strides) == len(strides) and (x_strides[1] == 1 or strides[1] != 1)
 
 
 def _convolve(function: Any, x: Tensor, weight: Tensor, *others: Any) -> Tensor:
@@ -44,11 +80,16 @@ def _convolve(function: Any, x: Tensor, weight: Tensor, *others: Any) -> Tensor:
 
 class _SwappedConv(nn.modules.conv._ConvNd):
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        obstacle = _call_obstacle(input, weight)
+        obstacle = _call_obstacle(self, input, weight)
         record_call(self, obstacle)
         if obstacle is not None:
             return super()._conv_forward(input, weight, bias)
         padding = self.padding
+        if self.padding_mode == "zeros" and type(padding) is tuple and _is_in_format(input, weight):
+            # Each call of a function, and each list, would add a few percent to a small layer's time.
+            stride, dilation = self.stride, self.dilation
+            settings = _ONCE(stride, stride), _ONCE(padding, padding), _ONCE(dilation, dilation)
+            return _eager_conv(input, weight, bias, *settings, self.groups)
         if self.padding_mode != "zeros":
             input = functional.pad(input, self._reversed_padding_repeated_twice, self.padding_mode)
             padding = 0
@@ -60,7 +101,7 @@ class _SwappedConv(nn.modules.conv._ConvNd):
 class _SwappedConvTranspose(nn.modules.conv._ConvTransposeNd):
     def forward(self, input: Tensor, output_size: list[int] | None = None) -> Tensor:
         weight = self.weight
-        obstacle = _call_obstacle(input, weight)
+        obstacle = _call_obstacle(self, input, weight)
         record_call(self, obstacle)
         if obstacle is not None:
             return super().forward(input, output_size)

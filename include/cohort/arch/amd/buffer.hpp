@@ -5,6 +5,7 @@
 
 #include "cohort/arch/amd/memory.hpp"
 #include "cohort/arch/amd/wave.hpp"
+#include "cohort/core/missing_lines.hpp"
 #include "cohort/core/vector.hpp"
 
 namespace cohort::detail {
@@ -60,6 +61,18 @@ class Buffer {
     for (int j = 0; j < count; ++j) {
       words[j] = load_bits<4>(guarded(offset, static_cast<int>(missing << (31 - j))), true);
       offset = opaque(offset + step);
+    }
+  }
+
+  /// The same for several rows.
+  template <int rows, int columns>
+  COHORT_DEVICE void load_patch(std::uint32_t (&words)[rows][columns], int offset, int row_step,
+                                int column_step, MissingLines missing) const {
+    missing.rows = from_here(missing.rows);
+    COHORT_UNROLL
+    for (int i = 0; i < rows; ++i, offset = opaque(offset + row_step)) {
+      const auto all = static_cast<std::uint32_t>(static_cast<int>(missing.rows << (31 - i)) >> 31);
+      load_row(words[i], offset, column_step, all | missing.columns);
     }
   }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "cohort/arch/nvidia/memory.hpp"
+#include "cohort/core/missing_lines.hpp"
 #include "cohort/core/vector.hpp"
 
 namespace cohort::detail {
@@ -61,6 +62,28 @@ class Buffer {
       asm volatile("" : "+l"(address));
       if ((missing >> j & 1U) == 0)
         words[j] = global_load(reinterpret_cast<const std::uint32_t*>(address));
+    }
+  }
+
+  template <int rows, int columns>
+  COHORT_DEVICE void load_patch(std::uint32_t (&words)[rows][columns], int offset, int row_step,
+                                int column_step, MissingLines missing) const {
+    const std::byte* row = base_ + offset;
+    missing.rows = from_here(missing.rows);
+    COHORT_UNROLL
+    for (int i = 0; i < rows; ++i, row += row_step) {
+      asm volatile("" : "+l"(row));
+      const std::uint32_t skipped = (missing.rows >> i & 1U) != 0 ? ~0U : missing.columns;
+      const std::byte* address = row;
+      COHORT_UNROLL
+      for (int j = 0; j < columns; ++j, address += column_step) {
+        // In C++ the compiler would move a word's only use up to its load, which then waits.
+        asm volatile(
+            "{ .reg .pred exists; setp.eq.b32 exists, %2, 0; @exists ld.global.u32 %0, [%1]; }"
+            : "+r"(words[i][j])
+            : "l"(address), "r"(skipped & (1U << j))
+            : "memory");
+      }
     }
   }
 

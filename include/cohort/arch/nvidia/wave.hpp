@@ -38,6 +38,12 @@ COHORT_DEVICE bool is_elected() {
 COHORT_DEVICE void block_barrier() { __syncthreads(); }
 COHORT_DEVICE void wave_barrier() { __syncwarp(); }
 
+/// A barrier among the `threads` that multiply, which the producers do not join.
+template <int threads>
+COHORT_DEVICE void consumer_barrier() {
+  asm volatile("bar.sync 1, %0;" ::"n"(threads) : "memory");
+}
+
 /// The size of the thread block cluster: 2 if the kernel was launched in clusters, otherwise 1.
 COHORT_DEVICE int cluster_blocks() {
   int count = 0;

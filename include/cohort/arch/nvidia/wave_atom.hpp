@@ -84,14 +84,4 @@ struct WaveAtom {
   COHORT_DEVICE static int accumulator_column(int lane) { return lane % 4 * 2; }
 };
 
-/// d += a x b for 16 x 8 x 8 of TF32, which are floats whose low 13 bits are ignored. Lane l holds
-/// depths l % 4 and l % 4 + 4: of row l / 4 in a[0] and a[2], and of row l / 4 + 8 in the others.
-COHORT_DEVICE void multiply_tf32(const Vector<std::uint32_t, 4>& a,
-                                 const Vector<std::uint32_t, 2>& b, Vector<float, 4>& d) {
-  asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
-      "{%8, %9}, {%0, %1, %2, %3};"
-      : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
-      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
-}
-
 }  // namespace cohort::detail

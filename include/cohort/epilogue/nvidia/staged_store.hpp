@@ -46,10 +46,13 @@ class StagedStore {
         if (left >= output.columns) continue;
         stage(acc, band, first, offset);
         wave_barrier();
+        const int right = first + width <= Accumulators::vector_count * 8
+                              ? output.columns
+                              : min(output.columns, left + (width / 2));
         if (output.vectors) {
-          write_vectors(output, rows, top, left, offset);
+          write_vectors(output, rows, top, left, right, offset);
         } else {
-          write_elements(output, top, left, offset);
+          write_elements(output, top, left, right, offset);
         }
         wave_barrier();
       }
@@ -78,10 +81,12 @@ class StagedStore {
       return narrow_pair<Staged>(acc.get(i, (first / 8) + j, 0), acc.get(i, (first / 8) + j, 1));
     };
     const int lane = lane_index();
+    const int vectors = min(width / 8, Accumulators::vector_count - (first / 8));
     if constexpr (staged_bytes == 2) {
       const int corner = offset + (lane % band_rows * pitch) + (lane / band_rows * chunk_bytes);
       COHORT_UNROLL
       for (int j = 0; j < width / 8; j += 2) {
+        if (j >= vectors) break;
         std::uint32_t pairs[4];
         COHORT_UNROLL
         for (int m = 0; m < 4; ++m) pairs[m] = bit_cast<std::uint32_t>(pair(m % 2, j + (m / 2)));
@@ -91,6 +96,7 @@ class StagedStore {
       const int corner = offset + (lane / 4 * pitch) + (lane % 4 * 2 * staged_bytes);
       COHORT_UNROLL
       for (int m = 0; m < width / 4; ++m) {
+        if (m / 2 >= vectors) break;
         shared_store(corner + (m % 2 * 8 * pitch) + (m / 2 * 8 * staged_bytes), pair(m % 2, m / 2));
       }
     }
@@ -98,14 +104,14 @@ class StagedStore {
 
   template <class Rows>
   COHORT_DEVICE static void write_vectors(const Output& output, const Rows& rows, int top, int left,
-                                          int offset) {
+                                          int right, int offset) {
     constexpr int count = chunk_elements<T>;
     const auto for_each_vector = [&](int i, const auto& write) {
       COHORT_UNROLL
       for (int first = 0; first < width; first += 8 * count) {
         const int j = first + (lane_index() % 8 * count);
         write(offset + (line_of(i) * pitch) + (j * staged_bytes), left + j,
-              top + line_of(i) < output.rows && left + j < output.columns);
+              top + line_of(i) < output.rows && left + j < right);
       }
     };
     if constexpr (Output::is_plain) {
@@ -132,7 +138,8 @@ class StagedStore {
     }
   }
 
-  COHORT_DEVICE static void write_elements(const Output& output, int top, int left, int offset) {
+  COHORT_DEVICE static void write_elements(const Output& output, int top, int left, int right,
+                                           int offset) {
     const auto staged = [&](int line, int j) {
       return widen(shared_load<Staged>(offset + (line * pitch) + (j * staged_bytes)));
     };
@@ -142,7 +149,7 @@ class StagedStore {
       if (top + line >= output.rows) return;
       const auto row = output.row(top + line);
       COHORT_NO_UNROLL
-      for (int j = lane_index() / band_rows; j < min(width, output.columns - left); j += 2)
+      for (int j = lane_index() / band_rows; j < min(width, right - left); j += 2)
         store_one(output, row, left + j, staged(line, j));
     } else {
       COHORT_NO_UNROLL
@@ -151,7 +158,7 @@ class StagedStore {
         COHORT_UNROLL
         for (int first = 0; first < width; first += 32) {
           const int j = first + lane_index();
-          if (left + j < output.columns) store_one(output, row, left + j, staged(line, j));
+          if (left + j < right) store_one(output, row, left + j, staged(line, j));
         }
       }
     }

@@ -29,7 +29,11 @@ struct SourceMaps {
   TensorMap maps[most_pixel_maps];  ///< By set, if `by_sets`, and phase.
   int count;
   int filter_sizes[spatial_axes];
+  int set_channels;  ///< From one set's to the next one's, in a map.
   bool by_sets;
+  /// In a cluster, the blocks have neighbouring row tiles. Otherwise they have neighbouring
+  /// columns.
+  bool pairs_rows;
   bool has_transposed_filter;
   bool reverses[spatial_axes];  ///< Whether to reverse an axis's phases, so more taps come first.
 };
@@ -48,8 +52,10 @@ struct DataConv {
   FastDivisor sets;
   FastDivisor group_tiles;
   int batch;
+  /// Unless 0, the result is a matrix of pixels by contiguous channels, with this row stride.
+  int result_pitch;
   bool result_vectors;
-  bool is_merged;
+  bool is_merged;  ///< Or otherwise, values of other groups meet packed zeros.
   bool allows_tf32;
   DirectSum direct;
 };
@@ -76,8 +82,24 @@ struct ImageOutput {
   int columns;
   bool vectors;
 
-  /// The position of the set's first channel.
+  /// Without a functor only the offset matters. On sm_90 no other block hides the time to find it.
+  COHORT_DEVICE bool is_matrix() const {
+    return has_tma && is_plain && params->conv.result_pitch != 0;
+  }
+
   COHORT_DEVICE ConvPosition row(int i) const {
+    const DataConv& conv = params->conv;
+    if (is_matrix()) {
+      ConvPosition start{};
+      start.offset =
+          (std::int64_t{first_row + i} * conv.result_pitch) + (set * conv.result.set_stride);
+      return start;
+    }
+    return position(i);
+  }
+
+  /// Of the set's first channel.
+  COHORT_DEVICE ConvPosition position(int i) const {
     const DataConv& conv = params->conv;
     SpatialIndex split = split_pixel(first_row + i, phases);
     std::int64_t offset = (split.rest * conv.result.batch_stride) + (set * conv.result.set_stride);
@@ -92,7 +114,7 @@ struct ImageOutput {
 
   COHORT_DEVICE Element* at(const ConvPosition& row, int j) const {
     return static_cast<Element*>(params->conv.result_data) + row.offset +
-           params->conv.result.channel_offset(first_column + j);
+           (is_matrix() ? first_column + j : params->conv.result.channel_offset(first_column + j));
   }
 
   COHORT_DEVICE float apply(float value, ConvPosition position, int j) const {
@@ -108,7 +130,7 @@ struct ImageOutput {
   COHORT_DEVICE float direct_sum(int i, int j) const {
     ImageOutput again = *this;
     again.params = &reread_in_each_lane(*params);
-    const ConvPosition at = again.row(i);
+    const ConvPosition at = again.position(i);
     const DirectSum& direct = again.params->conv.direct;
     const int pixel[] = {at.depth, at.height, at.width};
     return direct.at<T>(at.batch, at.channel + first_column + j, pixel, direct.likely_term(pixel));
@@ -123,8 +145,9 @@ class DataConvProblem : public ProblemTraits {
   using B = DmaView<T, Major::k>;
   using Output = ImageOutput<T, Epilogue>;
   static constexpr bool has_tma_views = is_fused && sizeof(T) == 2;
-  static constexpr bool splits_tf32 = true;
+  static constexpr bool splits_tf32 = sizeof(T) == 4;
   static constexpr bool may_transpose_b = true;
+  static constexpr bool may_share_a = has_tma;
 
   COHORT_DEVICE DataConvProblem(const Params& params, TileShape shape)
       : params_(&params), shape_(shape) {}
@@ -137,6 +160,9 @@ class DataConvProblem : public ProblemTraits {
       tile = rest;
       return digit;
     };
+    const int peer = pairs_rows() ? 1 : 0;
+    const int half = tile & peer;
+    tile >>= peer;
     first_column_ = take(conv.column_tiles) * shape_.n;
     set_ = take(conv.sets);
     const int row_tile = take(conv.group_tiles);
@@ -152,10 +178,11 @@ class DataConvProblem : public ProblemTraits {
       phases_[i].taps = in_each_lane(phases_[i].taps);
     }
     // A short phase, or the last tile group, may end before this tile.
-    const auto top = std::int64_t{(tile * conv.group_tiles.divisor()) + row_tile} * shape_.m;
+    const int in_column = (((tile * conv.group_tiles.divisor()) + row_tile) << peer) + half;
+    const auto top = std::int64_t{in_column} * shape_.m;
     first_row_ = static_cast<int>(min<std::int64_t>(top, pixels));
     rows_ = pixels - first_row_;
-    if (rows_ == 0) depth_ = 0;
+    if (rows_ == 0 && peer == 0) depth_ = 0;
     stored_ = {beside_functor(set_), beside_functor(first_row_), beside_functor(first_column_),
                beside_functor(rows_)};
     return true;
@@ -163,6 +190,8 @@ class DataConvProblem : public ProblemTraits {
 
   COHORT_DEVICE int depth() const { return depth_; }
   COHORT_DEVICE bool allows_tf32() const { return params_->conv.allows_tf32; }
+
+  COHORT_DEVICE bool cluster_shares_a() const { return !pairs_rows(); }
 
   COHORT_DEVICE A a() const {
     const DataConv& conv = params_->conv;
@@ -212,8 +241,7 @@ class DataConvProblem : public ProblemTraits {
     for (int i = 0; i < spatial_axes; ++i) {
       index = (index * conv.axes[i].phases.divisor()) + phases_[i].first;
     }
-    const int channel = mapped.by_sets ? 0 : set_ * conv.source.channels.divisor();
-    return {{a(), mapped.maps + index, channel}, first_row_};
+    return {{a(), mapped.maps + index, set_ * mapped.set_channels}, first_row_};
   }
 
   COHORT_DEVICE MappedFilter<T> b_for_tma() const {
@@ -226,6 +254,14 @@ class DataConvProblem : public ProblemTraits {
   /// On CDNA, a functor's constants take the scalar registers that these values would have.
   COHORT_DEVICE static int beside_functor(int value) {
     return !Output::is_plain && wave_lanes() == 64 ? in_each_lane(value) : value;
+  }
+
+  COHORT_DEVICE bool pairs_rows() const {
+    if constexpr (has_tma && has_tma_views) {
+      return params_->mapped.pairs_rows;
+    } else {
+      return false;
+    }
   }
 
   COHORT_DEVICE int phase_at([[maybe_unused]] int axis, int digit) const {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "cohort/core/position.hpp"
+#include "cohort/epilogue/strip_store.hpp"
 #include "cohort/tile/view/depthwise.hpp"
 
 namespace cohort::detail {
@@ -60,13 +60,17 @@ struct DepthwiseData {
       skip_padding(reread(params), source);
       Sums sums{};
       add_runs(reread(params), source, at.column, sums);
-      store(reread(params), at, first_word + lane, sums);
+      const Params& again = reread(params);
+      const int word = first_word + lane;
+      store_strip<T>(again.conv, again.epilogue, at, word,
+                     strip_address(again.conv.result, at, word), again.conv.results_from(at.column),
+                     sums);
     }
   }
 
  private:
   using Values = ChannelWord<T>;
-  using Sums = float[depthwise_strip][Values::size];
+  using Sums = StripSums<T>;
 
   struct Source {
     Buffer buffer;
@@ -185,34 +189,6 @@ struct DepthwiseData {
     for (int n = 0; n < depthwise_strip * Values::size; ++n) {
       float& sum = sums[n / Values::size][n % Values::size];
       sum = in_each_lane(sum);
-    }
-  }
-
-  COHORT_DEVICE static void store(const Params& params, const StripPlace& at, int word,
-                                  const Sums& sums) {
-    const DepthwiseImage& result = params.conv.result;
-    const int step = params.conv.result_step.divisor();
-    const int count = params.conv.results_from(at.column);
-    const int pitch = step * result.strides[2];
-    const int in_image = (at.depth * result.strides[0]) + (at.band * result.strides[1]) +
-                         (at.column * result.strides[2]) + (4 * word);
-    // Opaque, or the compiler would work the address out again under each result's condition.
-    auto* address = in_registers(const_cast<std::byte*>(result.image(at.image)) + in_image);
-    COHORT_UNROLL
-    for (int i = 0; i < depthwise_strip; ++i, address += pitch) {
-      if (i >= count) continue;
-      const auto finished = [&](int c) {
-        const std::int64_t offset = ((address - result.image(0)) / int{sizeof(T)}) + c;
-        return params.epilogue(sums[i][c],
-                               ConvPosition{at.image, (word * Values::size) + c, at.depth, at.band,
-                                            at.column + (i * step), offset});
-      };
-      if constexpr (Values::size == 1) {
-        global_store(reinterpret_cast<float*>(address), finished(0));
-      } else {
-        global_store(reinterpret_cast<Vector<T, 2>*>(address),
-                     narrow_pair<T>(finished(0), finished(1)));
-      }
     }
   }
 };

@@ -18,7 +18,8 @@ struct PaddedFilter {
   std::int64_t tap_strides[spatial_axes];
   int groups;
   int rows;
-  int folded_taps;
+  int folded_taps;  ///< In each of the copy's taps along the width.
+  int width;
   FastDivisor channels;
   FastDivisor copy_rows;
   FastDivisor copy_taps[spatial_axes];
@@ -39,17 +40,20 @@ struct PadFilter {
     if (index >= params.count) return;
     auto [rest, place] = params.copy_channels.split(index);
     const auto [folded_tap, channel] = params.channels.split(place);
-    std::int64_t offset = (folded_tap * params.tap_strides[2]) + (channel * params.channel_stride);
+    const auto [line, copy_column] = params.copy_taps[2].split(rest);
+    const int column = (copy_column * params.folded_taps) + folded_tap;
+    std::int64_t offset = (column * params.tap_strides[2]) + (channel * params.channel_stride);
+    rest = line;
     COHORT_UNROLL
-    for (int i = spatial_axes - 1; i >= 0; --i) {
+    for (int i = 1; i >= 0; --i) {
       const auto split = params.copy_taps[i].split(rest);
       rest = split.quotient;
       offset += split.remainder * params.tap_strides[i];
     }
     const auto [group, row] = params.copy_rows.split(rest);
     offset += (group * params.group_stride) + (row * params.row_stride);
-    const bool exists =
-        group < params.groups && row < params.rows && folded_tap < params.folded_taps;
+    const bool exists = group < params.groups && row < params.rows &&
+                        folded_tap < params.folded_taps && column < params.width;
     auto* filter = static_cast<Bits*>(params.filter);
     Bits* copy = static_cast<Bits*>(params.copy) + index;
     if constexpr (to_copy) {

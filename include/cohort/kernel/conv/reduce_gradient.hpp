@@ -7,8 +7,8 @@
 
 namespace cohort::detail {
 
-/// Adds each weight's split-K partials in a fixed order, and rounds once. A thread takes
-/// `vector_width` adjacent channels of the forward input.
+/// Adds each weight's split-K partials in a fixed order, and rounds once. A few neighbouring lanes
+/// share the partials of `vector_width` adjacent channels of the forward input.
 template <class Gradient>
 struct ReduceGradient {
   struct Params {
@@ -25,62 +25,94 @@ struct ReduceGradient {
     FastDivisor merge;
     FastDivisor tile_m;
     FastDivisor tile_n;
-    int row_tiles;
-    int column_tiles;
+    int tap_columns;
+    /// Between the numbers of neighbouring tiles.
+    int set_step;
+    int row_step;
+    int column_step;
     int row_vectors;
-    int vector_width;  ///< 1 or 4.
+    int vector_width;  ///< 1, 4, or 16 where the splits are few and dw has aligned chunks.
+    int sharer_bits;   ///< The logarithm of the lanes that share a vector.
+    int tied_groups;   ///< Those that have the same weights, whose sums add up.
   };
 
   static constexpr int threads = 128;
   static constexpr int shared_bytes = 0;
+  static constexpr int blocks_per_unit = 6;
+  static constexpr bool has_own_dependency_wait = true;
+  static constexpr int loads_in_flight = 8;
 
   COHORT_DEVICE static void run(const Params& params) {
+    // Whole waves stay in the loop, as their lanes exchange sums.
     COHORT_NO_UNROLL
-    for (std::int64_t index = (std::int64_t{block_index()} * threads) + thread_index();
-         index < params.vector_count; index += std::int64_t{block_count()} * threads) {
-      add(reread(params), static_cast<int>(index / params.row_vectors),
-          static_cast<int>(index % params.row_vectors) * params.vector_width);
+    for (std::int64_t first = std::int64_t{block_index()} * threads;
+         first >> params.sharer_bits < params.vector_count;
+         first += std::int64_t{block_count()} * threads) {
+      const std::int64_t index = (first + thread_index()) >> params.sharer_bits;
+      if (params.vector_width == 1) {
+        add<1>(reread(params), index);
+      } else if (params.vector_width == 4) {
+        add<4>(reread(params), index);
+      } else {
+        add<16>(reread(params), index);
+      }
     }
   }
 
  private:
-  /// On AMD each load keeps its predicate in two scalar registers.
-  static constexpr int loads_in_flight = has_scalar_registers ? 32 : 66;
-
-  /// `row` counts over all groups, and `column` over one group's taps and channels.
-  COHORT_DEVICE static void add(const Params& params, int row, int column) {
-    const auto [group, group_row] = params.group_rows.split(row);
-    const auto [set, member] = params.merge.split(group);
-    auto [tap, channel] = params.group_channels.split(column);
-    const auto down = params.tile_m.split((member * params.group_rows.divisor()) + group_row);
-    const auto across = params.tile_n.split(
-        (((tap * params.merge.divisor()) + member) * params.group_channels.divisor()) + channel);
-    const int tile =
-        (((set * params.column_tiles) + across.quotient) * params.row_tiles) + down.quotient;
-    const TileShape shape{params.tile_m.divisor(), params.tile_n.divisor()};
-    const int place = (down.remainder * shape.n) + across.remainder;
-
-    Gradient* first = params.filter + (group * params.group_stride) +
-                      (group_row * params.row_stride) + (channel * params.channel_stride);
+  template <int width>
+  COHORT_DEVICE static void add(const Params& params, std::int64_t index) {
+    const std::int64_t vector = min(index, params.vector_count - 1);
+    // The row counts over all groups, and the column over one group's taps and channels.
+    const auto [group, row] =
+        params.group_rows.split(static_cast<int>(vector / params.row_vectors));
+    const auto [tap, channel] =
+        params.group_channels.split(static_cast<int>(vector % params.row_vectors) * width);
+    const int sharers = 1 << params.sharer_bits;
+    const int sharer = thread_index() & (sharers - 1);
+    Gradient* first = params.filter + (group * params.group_stride) + (row * params.row_stride) +
+                      (channel * params.channel_stride);
+    int rest = tap;
     COHORT_UNROLL
     for (int i = spatial_axes - 1; i >= 0; --i) {
-      const auto split = params.taps[i].split(tap);
-      tap = split.quotient;
+      const auto split = params.taps[i].split(rest);
+      rest = split.quotient;
       first += split.remainder * params.tap_strides[i];
     }
-    if (params.vector_width == 1) {
-      write(first, 0, params.partials.template total<1, loads_in_flight>(tile, shape, place));
-    } else {
-      write(first, params.channel_stride,
-            params.partials.template total<4, 12>(tile, shape, place));
-    }
-  }
+    first = in_registers(first);
+    grid_dependency_wait();
 
-  template <int count>
-  COHORT_DEVICE static void write(Gradient* first, std::int64_t stride,
-                                  const Vector<float, count>& acc) {
-    COHORT_UNROLL
-    for (int i = 0; i < count; ++i) global_store(first + (i * stride), narrow<Gradient>(acc[i]));
+    Vector<float, width> sums{};
+    COHORT_NO_UNROLL
+    for (int tied = 0; tied < params.tied_groups; ++tied) {
+      const auto [set, member] = params.merge.split(group + tied);
+      const auto down = params.tile_m.split((member * params.group_rows.divisor()) + row);
+      const auto across = params.tile_n.split((tap * params.tap_columns) +
+                                              (member * params.group_channels.divisor()) + channel);
+      const int tile = (set * params.set_step) + (down.quotient * params.row_step) +
+                       (across.quotient * params.column_step);
+      const TileShape shape{params.tile_m.divisor(), params.tile_n.divisor()};
+      const auto part = params.partials.template total<width, loads_in_flight / ceil_div(width, 4)>(
+          tile, shape, (down.remainder * shape.n) + across.remainder, sharer, sharers);
+      COHORT_UNROLL
+      for (int i = 0; i < width; ++i) sums[i] += part[i];
+    }
+    COHORT_NO_UNROLL
+    for (int distance = 1; distance < sharers; distance *= 2) {
+      COHORT_UNROLL
+      for (int i = 0; i < width; ++i) sums[i] += shuffle(sums[i], lane_index() ^ distance);
+    }
+    if (sharer != 0 || index != vector) return;
+    if constexpr (width == 16) {
+      Packed<Gradient, width> values;
+      COHORT_UNROLL
+      for (int i = 0; i < width; i += 2) values.set_pair(i, sums[i], sums[i + 1]);
+      store_words(first, values.words);
+    } else {
+      COHORT_UNROLL
+      for (int i = 0; i < width; ++i)
+        global_store(first + (i * params.channel_stride), narrow<Gradient>(sums[i]));
+    }
   }
 };
 

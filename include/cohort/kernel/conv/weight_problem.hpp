@@ -21,8 +21,12 @@ struct WeightConv {
   MergedImage input;
   AxisPhases output_axes[spatial_axes];  ///< A 1x1 filter: im2col then reads each pixel in place.
   AxisPhases input_axes[spatial_axes];
-  FastDivisor column_tiles;
-  FastDivisor row_tiles;
+  /// Tiles are counted along the rows and then the columns, so a cluster shares B, or the other
+  /// way.
+  FastDivisor inner_tiles;
+  FastDivisor outer_tiles;
+  bool counts_columns_first;
+  int set_channels;  ///< Of the forward input. TMA may fill a tap's columns up beyond these.
   int columns;
   int pixels;
   bool allows_tf32;
@@ -40,15 +44,18 @@ class WeightConvProblem : public ProblemTraits {
   using B = Gathered;
   using Output = Extents;
   static constexpr bool has_tma_views = is_fused && sizeof(T) == 2;
-  static constexpr bool splits_tf32 = true;
+  static constexpr bool may_share_a = has_tma;
+  static constexpr bool splits_tf32 = sizeof(T) == 4;
 
   COHORT_DEVICE WeightConvProblem(const Params& params, TileShape shape)
       : conv_(&params), shape_(shape) {}
 
   COHORT_DEVICE bool find(int tile) {
     conv_ = &reread(*conv_);
-    const auto [rest, row_tile] = conv_->row_tiles.split(tile);
-    const auto [set, column_tile] = conv_->column_tiles.split(rest);
+    const auto [rest, inner] = conv_->inner_tiles.split(tile);
+    const auto [set, outer] = conv_->outer_tiles.split(rest);
+    const int row_tile = cluster_shares_a() ? outer : inner;
+    const int column_tile = cluster_shares_a() ? inner : outer;
     set_ = set;
     first_row_ = in_each_lane(row_tile * shape_.m);
     first_column_ = in_each_lane(column_tile * shape_.n);
@@ -57,6 +64,8 @@ class WeightConvProblem : public ProblemTraits {
 
   COHORT_DEVICE int depth() const { return conv_->pixels; }
   COHORT_DEVICE bool allows_tf32() const { return conv_->allows_tf32; }
+
+  COHORT_DEVICE bool cluster_shares_a() const { return has_tma && conv_->counts_columns_first; }
 
   COHORT_DEVICE A a() const {
     if constexpr (is_fused) {
@@ -92,9 +101,7 @@ class WeightConvProblem : public ProblemTraits {
   COHORT_DEVICE A a_for_tma() const { return a(); }
 
   COHORT_DEVICE MappedPixelDepths<T> b_for_tma() const {
-    return {{b(), &conv_->input_map, set_ * conv_->input.channels.divisor()},
-            first_column_,
-            output().columns};
+    return {{b(), &conv_->input_map, set_ * conv_->set_channels}, first_column_, output().columns};
   }
 
  private:

@@ -25,8 +25,8 @@ inline double shared_clocks(const Config& config) {
 /// Rough clocks that a device needs for `items` tiles of `steps` K steps each. `product_cost` is
 /// the time of a step's products over that in 16 bits.
 inline double estimate_clocks(const Config& config, const Device& device, double items,
-                              double steps, int gathered_rows = 0, bool shares_b = false,
-                              int widened_rows = 0, double product_cost = 1) {
+                              double steps, int gathered_rows = 0, int widened_rows = 0,
+                              double product_cost = 1) {
   constexpr double stored_values_per_clock = 16;
   constexpr double clocks_between_tiles = 500;
   constexpr double element_slowdown = 8;
@@ -35,7 +35,7 @@ inline double estimate_clocks(const Config& config, const Device& device, double
   const Rates rates = rates_of(config.target);
   const double widened_values_per_clock = rates.vector_lanes / 8;
   const double area = config.tile_m * config.tile_n;
-  const int loaded_rows = config.tile_m + (config.tile_n / (shares_b ? 2 : 1));
+  const int loaded_rows = config.tile_m + config.tile_n;
   const double load = loaded_rows * step_bytes / rates.loaded_bytes *
                       (config.loader == Loader::element ? element_slowdown : 1);
   const double gather = gathered_rows == 0 ? 0 : 600 + (2 * gathered_rows);

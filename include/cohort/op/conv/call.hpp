@@ -8,11 +8,14 @@
 #include "cohort/epilogue/conv_float_result.hpp"
 #include "cohort/op/conv/algorithm/banded.hpp"
 #include "cohort/op/conv/algorithm/depthwise.hpp"
+#include "cohort/op/conv/algorithm/direct.hpp"
 #include "cohort/op/conv/algorithm/halo.hpp"
 #include "cohort/op/conv/algorithm/implicit_gemm.hpp"
 #include "cohort/op/conv/algorithm/planar.hpp"
 #include "cohort/op/conv/algorithm/pointwise.hpp"
 #include "cohort/op/conv/algorithm/restaged.hpp"
+#include "cohort/op/conv/algorithm/stem.hpp"
+#include "cohort/op/conv/algorithm/window.hpp"
 #include "cohort/op/conv/geometry.hpp"
 #include "cohort/op/conv/overlap.hpp"
 #include "cohort/op/conv/reused_plan.hpp"
@@ -29,9 +32,10 @@ struct ConvKind {
   /// In the order in which they are weighed. The last takes everything, and wins a tie.
   using Algorithms =
       std::tuple<HaloAlgorithm<T, layout, Gradient>, BandedAlgorithm<T, layout, Gradient>,
-                 DepthwiseAlgorithm<T, layout, Gradient>, PlanarAlgorithm<T, layout, Gradient>,
-                 PointwiseAlgorithm<T, layout, Gradient>, RestagedAlgorithm<T, layout, Gradient>,
-                 Tiled>;
+                 WindowAlgorithm<T, layout, Gradient>, DepthwiseAlgorithm<T, layout, Gradient>,
+                 DirectAlgorithm<T, layout, Gradient>, PlanarAlgorithm<T, layout, Gradient>,
+                 PointwiseAlgorithm<T, layout, Gradient>, StemAlgorithm<T, layout, Gradient>,
+                 RestagedAlgorithm<T, layout, Gradient>, Tiled>;
   /// Tells apart the kinds that choose differently.
   static constexpr int number =
       (((static_cast<int>(layout) * 8) + sizeof(T)) * 8) + sizeof(WeightOf<T, Gradient>);

@@ -24,9 +24,13 @@ inline constexpr Config conv_configs[] = {
 
     {Target::sm_90, 128, 256, 2, 1, 4, Loader::box},
     {Target::sm_90, 128, 192, 2, 1, 4, Loader::box},
+    {Target::sm_90, 256, 160, 2, 1, 4, Loader::box},
+    {Target::sm_90, 256, 128, 2, 1, 4, Loader::box},
     {Target::sm_90, 128, 128, 2, 1, 6, Loader::box},
+    {Target::sm_90, 256, 96, 2, 1, 4, Loader::box},
     {Target::sm_90, 256, 64, 2, 1, 4, Loader::box},
     {Target::sm_90, 128, 64, 2, 1, 8, Loader::box},
+    {Target::sm_90, 64, 96, 1, 1, 5, Loader::box, 2},
     {Target::sm_90, 64, 64, 1, 1, 3, Loader::element},
 };
 
@@ -47,6 +51,7 @@ inline constexpr Config conv_weight_configs[] = {
     {Target::sm_90, 128, 256, 2, 1, 4, Loader::box},
     {Target::sm_90, 128, 192, 2, 1, 4, Loader::box},
     {Target::sm_90, 128, 128, 2, 1, 6, Loader::box},
+    {Target::sm_90, 64, 256, 1, 2, 4, Loader::box},
     {Target::sm_90, 64, 192, 1, 1, 6, Loader::box},
     {Target::sm_90, 64, 128, 1, 1, 6, Loader::vector},
     {Target::sm_90, 64, 64, 1, 1, 3, Loader::element},
@@ -60,6 +65,7 @@ inline constexpr Config pointwise_configs[] = {
     {Target::gfx950, 128, 128, 2, 2, 2, Loader::vector, 2},
     {Target::gfx1250, 128, 128, 4, 2, 2, Loader::vector, 2},
     {Target::sm_90, 128, 128, 2, 1, 6, Loader::vector},
+    {Target::sm_90, 64, 128, 1, 1, 4, Loader::vector, 2},
 };
 
 }  // namespace detail

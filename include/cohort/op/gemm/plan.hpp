@@ -314,7 +314,7 @@ class GemmPlanner {
         kind.has_bytes() && widened_rows == 0
             ? 2 * rates.products / (has_nibbles ? rates.nibble_products : rates.byte_products)
             : 1;
-    return estimate_clocks(config, device_, items, steps, 0, false, widened_rows, product_cost);
+    return estimate_clocks(config, device_, items, steps, 0, widened_rows, product_cost);
   }
 
   /// AMD's tiles of few rows are too short-lived to share weights in an XCD's L2. Where groups

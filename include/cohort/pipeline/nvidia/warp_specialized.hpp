@@ -83,11 +83,12 @@ class WarpSpecializedPipeline {
   COHORT_DEVICE static void run(const Params& params, Scheduler work, const Epilogue& epilogue) {
     // Split TF32 holds two parts of each operand and a step's products beside the accumulators.
     constexpr bool shifts_registers =
-        has_few_registers(config) || (Traits::splits_tf32 && !Mma::is_asynchronous &&
-                                      consumer_waves == 8 && config.loader == Loader::box);
+        has_few_registers(config) ||
+        (Traits::splits_tf32 && consumer_waves == 8 && config.loader == Loader::box);
     // A gating epilogue cannot spare what a widening loader would like.
     constexpr bool has_spare = works_ahead<LoaderB> && !Traits::is_gated;
-    constexpr int producer_registers = has_roles ? 56 : (has_spare ? 120 : 104);
+    constexpr int producer_registers =
+        has_roles ? 56 : (has_spare ? 120 : (Traits::splits_tf32 ? 72 : 104));
     const int wave = wave_index();
     if (wave < producer_waves) {
       if constexpr (shifts_registers) release_registers<producer_registers>();
@@ -303,7 +304,7 @@ class WarpSpecializedPipeline {
   }
 
   COHORT_DEVICE static Slot multiply_plain(const Params& params, int steps, Slot& slot, Mma& mma) {
-    if constexpr (has_tma_views && Traits::may_transpose_b) {
+    if constexpr (has_tma_views && Traits::may_transpose_b && config.tile_n % panel_channels == 0) {
       if (Problem::has_transposed_b(params)) {
         return take_steps(params, steps, slot,
                           [&](int a, int b) { mma.template step<Major::mn>(a, b); });

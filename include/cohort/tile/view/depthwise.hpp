@@ -56,6 +56,7 @@ struct DepthwiseConv {
   FastDivisor depths;
   int items;
   int block_items;
+  bool swaps_batch = false;  ///< The rows of the one image are the caller's flat images.
 
   COHORT_DEVICE StripPlace place(int item) const {
     const auto [line, band] = bands.split(item);

@@ -11,12 +11,12 @@
 namespace cohort::detail {
 
 /// The copy may have more groups than the image, and more channels in each. Those are zeros.
-/// With a fold, a group's channels repeat for each tap along the width, and the copy has the
-/// output's width.
+/// With a fold, a group's channels repeat for each of its taps along the width.
 struct RestagedImage {
   void* image;
   Chunk* copy;
   ImageStrides strides;
+  int batch;
   int groups;
   int width;
   FastDivisor channels;

@@ -47,7 +47,4 @@ struct ScaleSteps<e8m0> {
   }
 };
 
-template <Scaling scaling>
-using ScaleFor = std::conditional_t<scaling == Scaling::mx, e8m0, float>;
-
 }  // namespace cohort::detail

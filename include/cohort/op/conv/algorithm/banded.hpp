@@ -105,7 +105,7 @@ class BandedAlgorithm {
     COHORT_DETAIL_TRY(atoms == 1   ? (run_atoms<target, 1>(params, stream))
                       : atoms == 2 ? (run_atoms<target, 2>(params, stream))
                                    : (run_atoms<target, most_banded_atoms>(params, stream)));
-    return reduce_gradient<Gradient>(conv, {1, conv.taps()}, 1,
+    return reduce_gradient<Gradient>(conv, {{1, conv.taps()}},
                                      {params.partials, FastDivisor(grid_.splits)}, stream);
   }
 

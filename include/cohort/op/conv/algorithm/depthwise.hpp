@@ -63,7 +63,7 @@ class DepthwiseAlgorithm {
       COHORT_DETAIL_TRY(detail::launch<Kernel>({grid.describe(), grid.jobs(), partials},
                                                grid.blocks(), stream, Kernel::shared_bytes,
                                                grid.threads()));
-      return reduce_gradient<Gradient>(call_.conv, {1, call_.conv.taps()}, 1,
+      return reduce_gradient<Gradient>(call_.conv, {{1, call_.conv.taps()}},
                                        {partials, FastDivisor(grid.splits())}, stream);
     }
   }

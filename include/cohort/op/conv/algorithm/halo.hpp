@@ -19,7 +19,14 @@ class HaloAlgorithm {
 
   double estimate() {
     const HaloLaunch& chosen = choose(nullptr);
-    // Implicit GEMM's estimate is too low, most for narrow groups, so this one is lowered too.
+    // The other depthwise kernels count memory, and need no launch that packs weights.
+    if (chosen.group_width() == 1) {
+      constexpr double launch_clocks = 7500;
+      return (max(chosen.clocks(), 1.15 * call_.memory_clocks()) + launch_clocks) / 2;
+    }
+    // Implicit GEMM's estimate is too low for narrow groups, and on AMD a little for all, so this
+    // one is lowered too.
+    if (call_.device.target == Target::sm_90 && chosen.group_width() >= 16) return chosen.clocks();
     return chosen.clocks() / (chosen.group_width() < 32 ? 2 : 1.2);
   }
 

@@ -9,6 +9,7 @@
 #include "cohort/op/common/launch_tiled.hpp"
 #include "cohort/op/conv/algorithm/algorithm.hpp"
 #include "cohort/op/conv/algorithm/im2col_maps.hpp"
+#include "cohort/op/conv/algorithm/implicit_time.hpp"
 #include "cohort/op/conv/algorithm/merging.hpp"
 #include "cohort/op/conv/algorithm/reduce_gradient.hpp"
 #include "cohort/op/conv/configs.hpp"
@@ -25,10 +26,8 @@ class ImplicitWeight {
   static constexpr const auto& configs = conv_weight_configs;
 
   explicit ImplicitWeight(const ConvCall& call)
-      : conv_(call.conv),
-        device_(call.device),
-        allows_tf32_(call.allows_tf32),
-        product_cost_(product_cost<T>(call)),
+      : call_(call),
+        conv_(call.conv),
         merges_(conv_, call.pinned_merge),
         pinned_splits_(call.pinned_splits),
         pixels_(conv_.batch * conv_.output.pixels()),
@@ -36,7 +35,7 @@ class ImplicitWeight {
     for (int i = 0; i < spatial_axes; ++i) {
       axes_[i] = AxisPhases::of_output(conv_.axes[i], conv_.output.sizes[i]);
     }
-    can_map_ = sizeof(T) == 2 && device_.target == Target::sm_90 && pixels_ != 0 &&
+    can_map_ = sizeof(T) == 2 && call_.device.target == Target::sm_90 && pixels_ != 0 &&
                conv_.input.is_fused(conv_.groups) && mapping().is_possible();
   }
 
@@ -50,7 +49,7 @@ class ImplicitWeight {
   }
 
   Status plan(const Config& config, int merge, ConvPlan& plan) const {
-    COHORT_DETAIL_TRY(check_target(config, device_));
+    COHORT_DETAIL_TRY(check_target(config, call_.device));
     COHORT_DETAIL_TRY(refuse_loader(config, broken_rule(config, merge)));
     const TileGrid grid{tiles(config, merge), split(config, merge).count};
     COHORT_DETAIL_TRY(grid.check());
@@ -61,7 +60,7 @@ class ImplicitWeight {
   template <Config config>
   Status run(int merge, Workspace workspace, Stream stream, PassThrough /*epilogue*/) const {
     const TileGrid grid{tiles(config, merge), split(config, merge).count, true,
-                        uses_clusters(config, merge)};
+                        shared_rows(config, merge) != 0};
     COHORT_DETAIL_TRY(workspace_layout(config, grid).check(workspace));
     constexpr bool is_fused = assumes_fused<layout>(config);
     WeightConv params = describe(config, merge);
@@ -80,14 +79,27 @@ class ImplicitWeight {
     using Problem =
         WeightConvProblem<T, is_fused, config.loader == Loader::element ? Major::any : Major::mn>;
     auto* partials = WorkspaceLayout::at<float>(workspace, 0);
-    COHORT_DETAIL_TRY(
-        launch_tiles<config, Problem, WeightConvParts>(params, grid, partials, device_, stream));
-    return reduce_gradient<Gradient>(conv_, {config.tile_m, config.tile_n}, merge,
+    COHORT_DETAIL_TRY(launch_tiles<kernel_config<T>(config), Problem, WeightConvParts>(
+        params, grid, partials, call_.device, stream));
+    return reduce_gradient<Gradient>(conv_,
+                                     {{config.tile_m, config.tile_n},
+                                      merge,
+                                      tap_columns(config, merge),
+                                      params.counts_columns_first},
                                      {partials, FastDivisor(grid.split_k)}, stream);
   }
 
  private:
-  [[nodiscard]] int columns(int merge) const { return conv_.taps() * merge * conv_.input.channels; }
+  /// What TMA loads beyond a set's channels goes to columns that are dropped.
+  [[nodiscard]] int tap_columns(const Config& config, int merge) const {
+    const int channels = merge * conv_.input.channels;
+    return conv_.taps() > 1 && uses_tma(config, merge) ? round_up(channels, step_elements<T>)
+                                                       : channels;
+  }
+
+  [[nodiscard]] int column_tiles(const Config& config, int merge) const {
+    return ceil_div(conv_.taps() * tap_columns(config, merge), config.tile_n);
+  }
 
   [[nodiscard]] int row_tiles(const Config& config, int merge) const {
     return ceil_div(merge * conv_.output.channels, config.tile_m);
@@ -95,28 +107,42 @@ class ImplicitWeight {
 
   [[nodiscard]] std::int64_t tiles(const Config& config, int merge) const {
     return std::int64_t{conv_.groups / merge} * row_tiles(config, merge) *
-           ceil_div(columns(merge), config.tile_n);
+           column_tiles(config, merge);
   }
 
   [[nodiscard]] PixelMapping mapping() const { return {conv_.input, conv_.batch, axes_, 0}; }
 
   [[nodiscard]] bool uses_tma(const Config& config, int merge) const {
+    const int channels = merge * conv_.input.channels;
     return can_map_ && assumes_fused<layout>(config) &&
-           (merge * conv_.input.channels % step_elements<T> == 0 || conv_.taps() == 1);
+           (conv_.taps() == 1 ||
+            (fills_steps(channels, 0.75) &&
+             1.0 * round_up(channels, step_elements<T>) * conv_.taps() <= max_extent));
   }
 
-  /// A cluster's two row tiles share each load of the forward input, by multicast.
-  [[nodiscard]] bool uses_clusters(const Config& config, int merge) const {
-    return uses_tma(config, merge) && row_tiles(config, merge) % 2 == 0;
+  [[nodiscard]] bool shares_a(const Config& config, int merge) const {
+    return uses_tma(config, merge) && row_tiles(config, merge) % 2 != 0 &&
+           column_tiles(config, merge) % 2 == 0;
+  }
+
+  /// Of the operand that the two blocks of a cluster load once, by multicast, or 0.
+  [[nodiscard]] int shared_rows(const Config& config, int merge) const {
+    if (shares_a(config, merge)) return config.tile_m;
+    return uses_tma(config, merge) && row_tiles(config, merge) % 2 == 0 ? config.tile_n : 0;
   }
 
   [[nodiscard]] double clocks(const Config& config, int merge, int splits) const {
-    constexpr double added_values_per_clock = 2;
-    const double items = static_cast<double>(tiles(config, merge)) * splits;
-    return estimate_clocks(config, device_, items, std::ceil(static_cast<double>(steps_) / splits),
-                           uses_tma(config, merge) ? 0 : config.tile_n,
-                           uses_clusters(config, merge), 0, product_cost_) +
-           (items * config.tile_m * config.tile_n / added_values_per_clock / device_.compute_units);
+    const bool is_mapped = uses_tma(config, merge);
+    // The rows of dy have no taps, and cost half as much.
+    const bool gathers_both = config.target == Target::sm_90 && config.loader == Loader::vector;
+    return implicit_clocks(
+        call_, config,
+        {.items = static_cast<double>(tiles(config, merge)) * splits,
+         .steps = std::ceil(static_cast<double>(steps_) / splits),
+         .product_cost = product_cost<T>(call_),
+         .gathered_rows = is_mapped ? 0 : config.tile_n + (gathers_both ? config.tile_m / 2 : 0),
+         .shared_rows = shared_rows(config, merge),
+         .splits_lines = is_mapped && merge * conv_.input.channels % step_elements<T> != 0});
   }
 
   struct Split {
@@ -129,7 +155,7 @@ class ImplicitWeight {
     const int first = pinned_splits_ == 0 ? 1 : std::clamp(steps_, 1, pinned_splits_);
     Split best{first, clocks(config, merge, first)};
     if (pinned_splits_ != 0) return best;
-    const int blocks = device_.compute_units * config.blocks_per_unit;
+    const int blocks = call_.device.compute_units * config.blocks_per_unit;
     int tried = first;
     for (int quarters : {1, 2, 4, 8, 12, 16}) {
       const int count = min(static_cast<int>(blocks * quarters / 4 / tiles(config, merge)), steps_);
@@ -141,20 +167,10 @@ class ImplicitWeight {
     return best;
   }
 
-  /// The stride between the forward output's pixels if it is the same everywhere, else 0.
+  /// Of the forward output. A lone pixel gets one that a tensor map accepts.
   [[nodiscard]] std::int64_t pixel_stride() const {
-    const ImageGeometry& image = conv_.output;
-    std::int64_t stride = 0;
-    std::int64_t passed = 1;
-    for (int i = spatial_axes - 1; i >= -1; --i) {
-      const int size = i < 0 ? conv_.batch : image.sizes[i];
-      const std::int64_t step = i < 0 ? image.strides.batch : image.spatial_strides()[i];
-      if (size <= 1) continue;
-      if (passed == 1) stride = step;
-      if (step % passed != 0 || step / passed != stride) return 0;
-      passed *= size;
-    }
-    return passed == 1 ? chunk_elements<T> : stride;
+    return pixels_ <= 1 && conv_.output.pixels() == 1 ? chunk_elements<T>
+                                                      : conv_.output.pixel_stride(conv_.batch);
   }
 
   [[nodiscard]] const char* broken_rule(const Config& config, int merge) const {
@@ -177,16 +193,22 @@ class ImplicitWeight {
   }
 
   [[nodiscard]] WeightConv describe(const Config& config, int merge) const {
+    const bool swaps = shares_a(config, merge);
+    const int rows = row_tiles(config, merge);
+    const int columns = column_tiles(config, merge);
     WeightConv params{.pixel_stride = pixel_stride(),
                       .output_data = conv_.output.data,
                       .input_data = conv_.input.data,
                       .output = MergedImage::of(conv_.output, merge),
                       .input = MergedImage::of(conv_.input, merge),
-                      .column_tiles = FastDivisor(ceil_div(columns(merge), config.tile_n)),
-                      .row_tiles = FastDivisor(row_tiles(config, merge)),
-                      .columns = columns(merge),
+                      .inner_tiles = FastDivisor(swaps ? columns : rows),
+                      .outer_tiles = FastDivisor(swaps ? rows : columns),
+                      .counts_columns_first = swaps,
+                      .set_channels = merge * conv_.input.channels,
+                      .columns = conv_.taps() * tap_columns(config, merge),
                       .pixels = pixels_,
-                      .allows_tf32 = allows_tf32_};
+                      .allows_tf32 = call_.allows_tf32};
+    params.input.channels = FastDivisor(tap_columns(config, merge));
     for (int i = 0; i < spatial_axes; ++i) {
       params.output_axes[i] = AxisPhases::of_output({1, 1, 1, 0}, conv_.output.sizes[i]);
       params.input_axes[i] = axes_[i];
@@ -194,10 +216,8 @@ class ImplicitWeight {
     return params;
   }
 
+  const ConvCall& call_;
   const ConvGeometry& conv_;
-  Device device_;
-  bool allows_tf32_;
-  double product_cost_;
   MergeFactors merges_;
   int pinned_splits_;
   int pixels_;

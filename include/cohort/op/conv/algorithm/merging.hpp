@@ -11,12 +11,24 @@
 namespace cohort::detail {
 
 /// Whether a type and layout have a kernel for this configuration. float is bound by arithmetic, so
-/// the smallest aligned tile serves it.
+/// small tiles serve it.
 template <class T, ImageLayout layout>
 constexpr bool has_kernel(const Config& config) {
   if (config.loader == Loader::element) return true;
   if (sizeof(T) == 2) return layout != ImageLayout::ngchw;
-  return layout == ImageLayout::nhwgc && config.tile_m * config.tile_n == 128 * 64;
+  const int area = config.tile_m * config.tile_n;
+  return layout == ImageLayout::nhwgc &&
+         (area == 128 * 64 ||
+          (config.target == Target::sm_90 && config.tile_m == 128 && config.tile_n == 128));
+}
+
+/// What is compiled for a configuration. Split TF32 takes its shared memory from the stages.
+template <class T>
+constexpr Config kernel_config(Config config) {
+  if (sizeof(T) == 2 || !fits_split_tf32(config)) return config;
+  const int stage_bytes = (config.tile_m + config.tile_n) * step_bytes;
+  config.stages = max(config.stages - ceil_div(split_tf32_bytes(config), stage_bytes), 2);
+  return config;
 }
 
 template <ImageLayout layout>
@@ -28,8 +40,7 @@ constexpr bool assumes_fused(const Config& config) {
 template <class T, ImageLayout layout>
 const char* broken_gather_rule(const Config& config, const ImageGeometry& image, int merge,
                                int images) {
-  if (!has_kernel<T, layout>(config))
-    return "channels last, and for float NHWGC and the smallest tile";
+  if (!has_kernel<T, layout>(config)) return "channels last, and for float NHWGC and a small tile";
   if (!image.has_chunks(merge, sizeof(T))) return "merged channels in aligned vectors of 16 bytes";
   if (assumes_fused<layout>(config) && !image.is_fused(merge))
     return "no gap between merged groups";
@@ -46,7 +57,14 @@ inline Status refuse_loader(const Config& config, const char* rule) {
 template <class T>
 double product_cost(const ConvCall& call) {
   if (sizeof(T) == 2) return 1;
-  return call.allows_tf32 && call.device.target == Target::sm_90 ? 2 : 5;
+  if (call.device.target != Target::sm_90) return 5;
+  return call.allows_tf32 ? 2 : 4;
+}
+
+/// TMA gathers whole K steps of one tap. Filling a tap's channels up to these wastes products and
+/// loads, so it beats gathering by threads only from some share on.
+inline bool fills_steps(int channels, double least_share) {
+  return channels >= least_share * round_up(channels, step_elements<f16>);
 }
 
 struct MergeChoice {

@@ -95,7 +95,7 @@ class PlanarAlgorithm {
     // Each group's gradient is one tile.
     const ConvGeometry& conv = call_.conv;
     return reduce_gradient<Gradient>(conv,
-                                     {conv.output.channels, conv.taps() * conv.input.channels}, 1,
+                                     {{conv.output.channels, conv.taps() * conv.input.channels}},
                                      {partials, FastDivisor(grid_.splits)}, stream);
   }
 

@@ -9,6 +9,7 @@
 #include "cohort/kernel/conv/pointwise_problem.hpp"
 #include "cohort/kernel/conv/weight_problem.hpp"
 #include "cohort/op/common/choose_config.hpp"
+#include "cohort/op/conv/algorithm/implicit_time.hpp"
 #include "cohort/op/conv/algorithm/reduce_gradient.hpp"
 #include "cohort/op/conv/algorithm/restaged/copies.hpp"
 #include "cohort/op/conv/configs.hpp"
@@ -26,6 +27,8 @@ class PointwiseAlgorithm {
         source_(call.direction == ConvDirection::backward_data ? conv_.output : conv_.input),
         result_(call.result()) {
     while (pointwise_configs[index_].target != call.device.target) ++index_;
+    // On sm_90 the next one is for few channels, which would leave much of this one's tile empty.
+    if (call.device.target == Target::sm_90 && !is_weight && result_.channels <= 96) ++index_;
   }
 
   /// A pinned merge factor asks for implicit GEMM.
@@ -38,15 +41,7 @@ class PointwiseAlgorithm {
                max_extent;
   }
 
-  [[nodiscard]] double estimate() const {
-    constexpr double added_values_per_clock = 2;
-    const double items = tiles() * splits();
-    const double products =
-        estimate_clocks(config(), call_.device, items, std::ceil(steps() / splits()));
-    const double partials = is_weight ? items * config().tile_m * config().tile_n : 0;
-    return max(products, call_.memory_clocks()) +
-           (partials / added_values_per_clock / call_.device.compute_units);
-  }
+  [[nodiscard]] double estimate() const { return clocks(splits()); }
 
   /// Tuning entries cannot name these kernels.
   static bool adopt(const TunedChoice& /*tuned*/) { return false; }
@@ -103,12 +98,20 @@ class PointwiseAlgorithm {
                      step_elements<T>);
   }
 
-  /// As many as fill the device once.
+  [[nodiscard]] double clocks(int splits) const {
+    return max(implicit_clocks(call_, config(), {tiles() * splits, std::ceil(steps() / splits), 1}),
+               call_.memory_clocks());
+  }
+
+  /// As many as fill the device once, or half as many where their partials would cost more.
   [[nodiscard]] int splits() const {
     if (!is_weight) return 1;
+    const auto limited = [&](double count) {
+      return static_cast<int>(std::clamp<double>(count, 1, steps()));
+    };
+    if (call_.pinned_splits != 0) return limited(call_.pinned_splits);
     const double filling = call_.device.compute_units * config().blocks_per_unit / tiles();
-    return static_cast<int>(
-        std::clamp<double>(call_.pinned_splits != 0 ? call_.pinned_splits : filling, 1, steps()));
+    return limited(clocks(limited(filling / 2)) < clocks(limited(filling)) ? filling / 2 : filling);
   }
 
   [[nodiscard]] TileGrid grid() const { return {static_cast<std::int64_t>(tiles()), splits()}; }
@@ -157,7 +160,7 @@ class PointwiseAlgorithm {
     ConvGeometry copy = given;
     copy.input.channels = filter_depth();
     copy.filter = packed;
-    return Copies(given, copy, false, stream).move_filter<T, true>();
+    return Copies(given, copy, stream).move_filter<T, true>();
   }
 
   template <Config config, class Epilogue>
@@ -166,7 +169,7 @@ class PointwiseAlgorithm {
       auto* partials = WorkspaceLayout::at<float>(workspace, 0);
       COHORT_DETAIL_TRY((launch_tiles<config, PointwiseWeightProblem<T>, WeightConvParts>(
           describe(nullptr), grid(), partials, call_.device, stream)));
-      return reduce_gradient<Gradient>(conv_, {config.tile_m, config.tile_n}, 1,
+      return reduce_gradient<Gradient>(conv_, {{config.tile_m, config.tile_n}},
                                        {partials, FastDivisor(splits())}, stream);
     } else {
       const void* filter = conv_.filter;

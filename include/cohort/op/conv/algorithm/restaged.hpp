@@ -24,7 +24,8 @@ class RestagedAlgorithm {
   }
 
   double estimate() {
-    for (const Padding padding : {Padding::groups, Padding::channels, Padding::fold}) {
+    for (const Padding padding :
+         {Padding::groups, Padding::channels, Padding::fold, Padding::stride, Padding::pixels}) {
       // The copies hold values of type T, so an fp32 result must be written in place.
       const bool folds_result =
           padding == Padding::fold && call_.direction == ConvDirection::backward_data;
@@ -58,12 +59,13 @@ class RestagedAlgorithm {
     // GNHWC may come here only to share NHWGC's kernels.
     if (launches(best_.restaging) != 0)
       plan.algorithm = best_.is_halo ? "restaged halo" : "restaged implicit GEMM";
+    if (best_.restaging.merges_pixels) plan.algorithm = "implicit GEMM on merged pixels";
     // The caller has none of the groups that were added.
     while (call_.conv.groups % plan.num_groups_to_merge != 0) --plan.num_groups_to_merge;
     plan.workspace_bytes = best_.pieces(weight_bytes).layout.bytes();
-    if (needs_stand_in()) {
+    if (excludes_functors(best_)) {
       ConvPlan other{};
-      COHORT_DETAIL_TRY(stand_in().plan(other));
+      COHORT_DETAIL_TRY(with_stand_in([&](const auto& stand_in) { return stand_in.plan(other); }));
       plan.workspace_bytes = max(plan.workspace_bytes, other.workspace_bytes);
     }
     return {};
@@ -71,6 +73,13 @@ class RestagedAlgorithm {
 
   template <class Epilogue>
   Status launch(Workspace workspace, Stream stream, const Epilogue& epilogue) const {
+    if constexpr (!copies_tiled_results && !std::is_same_v<Epilogue, PassThrough> &&
+                  !std::is_same_v<Epilogue, WithFloatResult<PassThrough>>) {
+      if (excludes_functors(best_)) {
+        return with_stand_in(
+            [&](const auto& stand_in) { return stand_in.launch(workspace, stream, epilogue); });
+      }
+    }
     [[maybe_unused]] const auto moved =
         placed(epilogue,
                ResultPlaces::of(call_.conv.groups, call_.result(), best_.restaging.call.result()));
@@ -79,9 +88,6 @@ class RestagedAlgorithm {
     } else if constexpr (copies_tiled_results) {
       return launch_restaged<T, Gradient>(call_.conv, best_, workspace, stream, moved, moved);
     } else {
-      if constexpr (!std::is_same_v<Epilogue, PassThrough>) {
-        if (needs_stand_in()) return stand_in().launch(workspace, stream, epilogue);
-      }
       return launch_restaged<T, Gradient>(call_.conv, best_, workspace, stream, moved, epilogue);
     }
   }
@@ -91,16 +97,21 @@ class RestagedAlgorithm {
   /// Under NHWGC, that would compile implicit GEMM a second time for each functor.
   static constexpr bool copies_tiled_results = layout != ImageLayout::nhwgc;
 
-  /// For that reason, a functor cannot follow implicit GEMM into a folded dx there.
-  [[nodiscard]] bool needs_stand_in() const {
-    return !copies_tiled_results && !best_.is_halo && best_.restaging.folds &&
-           call_.direction == ConvDirection::backward_data;
+  /// For that reason, a functor cannot follow implicit GEMM there into a folded dx or merged
+  /// pixels.
+  [[nodiscard]] bool excludes_functors(const RestagedPlan& plan) const {
+    if (copies_tiled_results || plan.is_halo || !std::is_void_v<Gradient>) return false;
+    return plan.restaging.merges_pixels ||
+           (plan.restaging.folds && call_.direction == ConvDirection::backward_data);
   }
 
-  [[nodiscard]] ImplicitGemm<T, layout, Gradient> stand_in() const {
-    ImplicitGemm<T, layout, Gradient> unfolded(call_);
-    unfolded.estimate();
-    return unfolded;
+  /// Calls `action` with the fastest algorithm that a functor can follow.
+  template <class Action>
+  Status with_stand_in(const Action& action) const {
+    RestagedAlgorithm restaged(call_);
+    restaged.serves_functors_ = true;
+    ImplicitGemm<T, layout, Gradient> in_place(call_);
+    return restaged.estimate() < in_place.estimate() ? action(restaged) : action(in_place);
   }
 
   template <class Inner>
@@ -108,9 +119,12 @@ class RestagedAlgorithm {
     const bool may_copy_result = copies_tiled_results && !call_.has_float_result;
     RestagedPlan plan{{call_, sizeof(T), padding, is_halo, may_copy_result}, is_halo};
     const Restaging& restaging = plan.restaging;
-    if (!restaging.is_possible) return;
-    // With nothing to copy, this is what NHWGC's other algorithms do.
-    if (layout == ImageLayout::nhwgc && launches(restaging) == 0) return;
+    if (!restaging.is_possible || (serves_functors_ && excludes_functors(plan))) return;
+    if (restaging.merges_pixels) {
+      if (layout != ImageLayout::nhwgc) return;
+    } else if (layout == ImageLayout::nhwgc && launches(restaging) == 0) {
+      return;  // With nothing to copy, this is what NHWGC's other algorithms do.
+    }
     const double copying = copy_clocks(restaging);
     const double least = restaging.call.memory_clocks();
     if (copying + least >= clocks_) return;
@@ -154,6 +168,7 @@ class RestagedAlgorithm {
   RestagedPlan best_;
   Padding padding_{};
   double clocks_ = unfit;
+  bool serves_functors_ = false;
 };
 
 }  // namespace cohort::detail

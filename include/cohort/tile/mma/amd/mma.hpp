@@ -4,8 +4,8 @@
 
 namespace cohort::detail {
 
-/// Multiplies 16- and 32-bit operands. The matrix units have fp32, which needs no splitting.
-template <Config config, class LoaderA, class LoaderB, bool /*splits_tf32*/>
+/// Multiplies 16- and 32-bit operands.
+template <Config config, class LoaderA, class LoaderB>
 class PlainMma : public WaveAccumulators<config> {
   using Base = WaveAccumulators<config>;
   using T = typename LoaderA::Tile::Element;

@@ -3,12 +3,11 @@
 #include <type_traits>
 
 #include "cohort/tile/mma/nvidia/accumulators.hpp"
-#include "cohort/tile/mma/nvidia/split_tf32.hpp"
 
 namespace cohort::detail {
 
 /// Multiplies 16- and 32-bit operands.
-template <Config config, class LoaderA, class LoaderB, bool splits_tf32>
+template <Config config, class LoaderA, class LoaderB>
 class PlainMma : public WarpgroupAccumulators<config> {
   using Base = WarpgroupAccumulators<config>;
   using TileA = typename LoaderA::Tile;
@@ -17,15 +16,14 @@ class PlainMma : public WarpgroupAccumulators<config> {
 
  public:
   /// Whether a step may still be reading shared memory when `step` returns. wgmma would round
-  /// fp32 operands, so those use SplitTf32 or plain FMAs.
+  /// fp32 operands, so those use FMAs.
   static constexpr bool is_asynchronous = !std::is_same_v<T, float>;
 
   using Base::Base;
 
   template <class Scheduler>
-  COHORT_DEVICE void begin([[maybe_unused]] const Scheduler& work) {
+  COHORT_DEVICE void begin(const Scheduler& /*work*/) {
     this->clear();
-    if constexpr (uses_tf32) rounds_ = work.problem().allows_tf32();
   }
 
   /// Starts to add the product of the shared tiles at these offsets, and finishes the step before.
@@ -47,7 +45,7 @@ class PlainMma : public WarpgroupAccumulators<config> {
       }
       wgmma_commit();
       wgmma_wait<1>();
-    } else if (!uses_tf32 || !step_in_tf32(a_offset, b_offset)) {
+    } else {
       step_on_vector_unit(a_offset, b_offset);
     }
   }
@@ -63,36 +61,7 @@ class PlainMma : public WarpgroupAccumulators<config> {
     for (auto& band : this->acc) fence_accumulators(band);
   }
 
- private:
-  /// Larger tiles have no registers for a step's products.
-  static constexpr bool uses_tf32 =
-      splits_tf32 && !is_asynchronous && Base::bands == 1 && Base::warpgroup_n <= 128;
-
-  /// Adds nothing and returns false if the warp meets an Inf or NaN, which FMAs then put in place.
-  COHORT_DEVICE bool step_in_tf32([[maybe_unused]] int a_offset, [[maybe_unused]] int b_offset) {
-    if constexpr (uses_tf32) {
-      using Split = SplitTf32<TileA, TileB, Base::warpgroup_n>;
-      float products[Base::warpgroup_n / 2];
-      const auto multiply = [&]<bool splits>() {
-        Split::template multiply<splits>(a_offset, this->band_row(0), b_offset,
-                                         this->first_column(), products);
-      };
-      if (rounds_) {
-        multiply.template operator()<false>();
-      } else {
-        multiply.template operator()<true>();
-      }
-      // A NaN reaches a whole row or column, so half of the products meet every one.
-      float probe = 0;
-      COHORT_UNROLL
-      for (int i = 0; i < Base::warpgroup_n / 2; i += 4) probe += products[i] + products[i + 3];
-      if (any_lane(!is_finite(probe))) return false;
-      COHORT_UNROLL
-      for (int i = 0; i < Base::warpgroup_n / 2; ++i) this->acc[0][i] += products[i];
-    }
-    return uses_tf32;
-  }
-
+ protected:
   COHORT_DEVICE void step_on_vector_unit(int a_offset, int b_offset) {
     constexpr int width = TileA::major == Major::k && TileB::major == Major::k ? 4 : 1;
     using Values = Vector<float, width>;
@@ -115,8 +84,6 @@ class PlainMma : public WarpgroupAccumulators<config> {
       }
     }
   }
-
-  bool rounds_ = false;
 };
 
 }  // namespace cohort::detail

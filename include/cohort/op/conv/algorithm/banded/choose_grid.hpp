@@ -51,12 +51,10 @@ class BandedGridChooser {
   }
 
   [[nodiscard]] BandedGrid weigh(const BandedExtents& tile) const {
-    constexpr int reserved_bytes = 1024;
     constexpr double launch_clocks = 4500;
     const int units = call_.device.compute_units;
-    const int room = shared_capacity(call_.device.target);
     BandedGrid grid{tile};
-    grid.resident = min((room + reserved_bytes) / (banded_.shared_bytes(tile) + reserved_bytes),
+    grid.resident = min(blocks_that_fit(call_.device.target, banded_.shared_bytes(tile)),
                         banded_blocks_per_unit);
     if (grid.resident == 0) return grid;
     const int tiles = banded_.tiles(tile);

@@ -66,7 +66,7 @@ class DepthwiseGeometry {
           1.0 * conv.batch * image->pixels() > farthest) {
         return false;
       }
-      const int images = conv.images_under(Weight::threads, max(image->pixels() / 64, 1));
+      const int images = conv.images_under(Weight::threads, max(call.result().pixels() / 64, 1));
       double span = (1.0 * (images - 1) * strides.batch) + conv.groups;
       for (int i = 0; i < spatial_axes; ++i) {
         const auto [filter, stride, dilation, pad] = conv.axes[i];

@@ -172,7 +172,7 @@ class HaloTileChooser {
                        PatchMover::segment_bytes;
 
     const auto resident_with = [&](int bytes) {
-      const int reserved = is_hopper() ? 1024 : 0;
+      const int reserved = is_hopper() ? reserved_shared_bytes : 0;
       return std::min((capacity + reserved) / (bytes + reserved),
                       channel_block.most_blocks_per_unit);
     };

@@ -151,7 +151,7 @@ class HaloLaunch {
     }));
     // Each group's gradient is one tile.
     return reduce_gradient<Gradient>(conv,
-                                     {conv.output.channels, conv.taps() * conv.input.channels}, 1,
+                                     {{conv.output.channels, conv.taps() * conv.input.channels}},
                                      {partials, FastDivisor(grid_.splits)}, stream);
   }
 

@@ -31,7 +31,7 @@ class PlanarGridChooser {
       for (const int strip : {short_strip, long_strip}) {
         if (strip == long_strip && planar_.is_weight()) continue;
         const int blocks = planar_resident_blocks(strip, planar_.is_weight());
-        const int share = max((capacity / blocks) - reserved_bytes, 32 * 1024);
+        const int share = max((capacity / blocks) - reserved_shared_bytes, 32 * 1024);
         weigh_tiles(strip, is_alone ? capacity : share, best);
       }
       if (best.clocks != unfit) break;
@@ -57,7 +57,6 @@ class PlanarGridChooser {
   static constexpr double for_result = 4;
   static constexpr double for_weight = 80;
 
-  static constexpr int reserved_bytes = 1024;  // Of shared memory, for each block on sm_90.
   static constexpr double most_partial_bytes = 32 << 20;
 
   /// The largest count from 1 to `most` that `fits`, or 0.

@@ -15,13 +15,15 @@ namespace cohort::detail {
 class Copies {
  public:
   using Role = ImageGeometry ConvGeometry::*;
+  static constexpr SlidingAxis unfolded{1, 1, 1, 0};
 
-  Copies(const ConvGeometry& given, const ConvGeometry& restaged, bool folds, Stream stream)
-      : given_(given), restaged_(restaged), folds_(folds), stream_(stream) {}
+  Copies(const ConvGeometry& given, const ConvGeometry& restaged, Stream stream,
+         SlidingAxis fold = unfolded)
+      : given_(given), restaged_(restaged), fold_(fold), stream_(stream) {}
 
   template <class T, bool to_copy>
   Status move_image(Role role) const {
-    const bool folds = folds_ && role == &ConvGeometry::input;
+    const bool folds = fold_ != unfolded && role == &ConvGeometry::input;
     const ImageGeometry& image = given_.*role;
     RestagedImage params = describe(image, restaged_.*role, folds, chunk_elements<T>);
     const ImageStrides& strides = params.strides;
@@ -39,7 +41,9 @@ class Copies {
     const std::int64_t steps = params.channels.divisor() | strides.batch | strides.group |
                                strides.depth | strides.height | strides.width;
     params.unit = strides.channel == 1 ? unit_of<T>(image, steps) : 1;
-    return launch<Kernel>(params, ceil_div(params.pixels * chunks, Kernel::threads), stream_);
+    const int threads =
+        ceil_div(params.batch, Kernel::images) * params.image_pixels.divisor() * chunks;
+    return launch<Kernel>(params, ceil_div(threads, Kernel::threads), stream_);
   }
 
   template <class Weight, bool to_copy>
@@ -56,7 +60,8 @@ class Copies {
                            .tap_strides = {strides[0], strides[1], strides[2]},
                            .groups = given_.groups,
                            .rows = given_.output.channels,
-                           .folded_taps = folds_ ? given_.axes[2].filter : 1,
+                           .folded_taps = fold_.filter,
+                           .width = given_.axes[2].filter,
                            .channels = FastDivisor(given_.input.channels),
                            .copy_rows = FastDivisor(restaged_.output.channels),
                            .copy_taps = {taps(0), taps(1), taps(2)},
@@ -81,6 +86,7 @@ class Copies {
     RestagedImage params{.image = const_cast<void*>(image.data),
                          .copy = static_cast<Chunk*>(const_cast<void*>(copy.data)),
                          .strides = image.strides,
+                         .batch = given_.batch,
                          .groups = given_.groups,
                          .width = image.sizes[2],
                          .channels = FastDivisor(image.channels),
@@ -89,7 +95,7 @@ class Copies {
                          .image_pixels = FastDivisor(copy.pixels()),
                          .pixel_chunks = FastDivisor(pixel_values / chunk_values),
                          .pixels = given_.batch * copy.pixels(),
-                         .fold = folds ? given_.axes[2] : SlidingAxis{1, 1, 1, 0}};
+                         .fold = folds ? fold_ : unfolded};
     // Groups that lie end to end in both are one group, whose pieces may be wider.
     if (copy.channels == image.channels && image.is_fused(given_.groups)) {
       params.strides.channel = image.channel_step();
@@ -103,7 +109,7 @@ class Copies {
 
   const ConvGeometry& given_;
   const ConvGeometry& restaged_;
-  bool folds_;
+  SlidingAxis fold_;
   Stream stream_;
 };
 

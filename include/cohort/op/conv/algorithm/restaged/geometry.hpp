@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "cohort/op/conv/algorithm/algorithm.hpp"
+#include "cohort/op/conv/algorithm/restaged/merged_pixels.hpp"
 
 namespace cohort::detail {
 
@@ -13,6 +14,11 @@ enum class Padding : std::uint8_t {
   groups,    ///< More groups, which keeps narrow ones narrow.
   channels,  ///< More channels in each group.
   fold,      ///< The same, once the taps along the width have become channels of the input.
+  /// The same with only the pixels of one stride, so the copy repeats none. The taps then fill up
+  /// whole strides, which backward-weight alone can afford, as it crops them.
+  stride,
+  /// Nothing is copied: a few adjacent pixels of a 1x1 layer are merged groups with one filter.
+  pixels,
 };
 
 /// Whether each channel of an image is one contiguous run of pixels.
@@ -36,6 +42,8 @@ struct Restaging {
   ConvCall call{};
   int element_bytes = 0;
   bool folds = false;
+  SlidingAxis fold{1, 1, 1, 0};  ///< Gives the input's pixels that make up one of the copy.
+  bool merges_pixels = false;
   bool copies_input = false;
   bool copies_output = false;
   bool copies_filter = false;
@@ -46,9 +54,15 @@ struct Restaging {
   /// Implicit GEMM can store anywhere, so its result is copied only from planes, and only if
   /// `may_copy_result`. The halo kernels need both images aligned.
   Restaging(const ConvCall& given, int bytes, Padding padding, bool is_halo, bool may_copy_result)
-      : call(given), element_bytes(bytes), folds(padding == Padding::fold) {
+      : call(given),
+        element_bytes(bytes),
+        folds(padding == Padding::fold || padding == Padding::stride) {
     const int chunk_values = chunk_bytes / bytes;
     const ConvGeometry& from = given.conv;
+    if (padding == Padding::pixels) {
+      is_possible = merges_pixels = !is_halo && merge_pixels(call, bytes);
+      return;
+    }
     if (!applies(given, padding)) return;
     ConvGeometry& conv = call.conv;
     const auto is_free = [&](const ImageGeometry& image, ConvDirection written_in) {
@@ -65,7 +79,7 @@ struct Restaging {
       conv.groups = round_up(from.groups, chunk_values / std::gcd(common, chunk_values));
       if (conv.groups != from.groups && (frees_input || frees_output || from.groups == 1)) return;
     }
-    const bool has_view = !folds || fold_width();
+    const bool has_view = !folds || fold_width(padding);
     const auto restage = [&](ImageGeometry& image, bool is_view) {
       const int channels = image.channels;
       if (padding != Padding::groups) image.channels = round_up(channels, chunk_values);
@@ -99,7 +113,7 @@ struct Restaging {
 
   static bool applies(const ConvCall& given, Padding padding) {
     const ConvGeometry& conv = given.conv;
-    const int taps = padding == Padding::fold ? conv.axes[2].filter : 1;
+    const int taps = fold_of(conv.axes[2], padding).filter;
     const double widest = max<double>(conv.input.channels * taps, conv.output.channels);
     if ((widest + chunk_bytes) * max(conv.groups + chunk_bytes, conv.taps()) > max_extent)
       return false;
@@ -107,12 +121,22 @@ struct Restaging {
     const SlidingAxis patch{taps, taps, 1, 0};
     const bool has_patches =
         conv.axes[2] == patch && conv.input.sizes[2] == std::int64_t{taps} * conv.output.sizes[2];
-    return padding != Padding::fold ||
+    const SlidingAxis& width = conv.axes[2];
+    if (padding == Padding::stride && (given.direction != ConvDirection::backward_weight ||
+                                       width.dilation != 1 || width.filter <= width.stride)) {
+      return false;
+    }
+    return padding == Padding::groups || padding == Padding::channels ||
            (taps > 1 && conv.input.channels <= most_folded_channels &&
             (has_patches || given.direction != ConvDirection::backward_data) &&
             static_cast<double>(conv.batch) * conv.input.sizes[0] * conv.input.sizes[1] *
-                    conv.output.sizes[2] <=
+                    (1.0 * conv.output.sizes[2] + width.filter) <=
                 max_extent);
+  }
+
+  static SlidingAxis fold_of(const SlidingAxis& width, Padding padding) {
+    if (padding == Padding::stride) return {width.stride, width.stride, 1, width.pad};
+    return padding == Padding::fold ? width : SlidingAxis{1, 1, 1, 0};
   }
 
   /// With other strides, a copy would waste most of each line of memory that it touches.
@@ -121,20 +145,21 @@ struct Restaging {
   }
 
   /// Returns whether the folded input is a view of the caller's, as a patch embedding's is.
-  bool fold_width() {
+  bool fold_width(Padding padding) {
     ConvGeometry& conv = call.conv;
     ImageGeometry& input = conv.input;
-    const SlidingAxis axis = conv.axes[2];
-    const int width = conv.output.sizes[2];
-    const bool is_view = conv.groups == 1 && axis.pad == 0 && axis.dilation == 1 &&
-                         ((width - 1) * axis.stride) + axis.filter <= input.sizes[2] &&
+    fold = fold_of(conv.axes[2], padding);
+    const int taps = ceil_div(conv.axes[2].filter, fold.filter);
+    const int width = conv.output.sizes[2] + taps - 1;
+    const bool is_view = conv.groups == 1 && fold.pad == 0 && fold.dilation == 1 &&
+                         (std::int64_t{width - 1} * fold.stride) + fold.filter <= input.sizes[2] &&
                          input.strides.width == input.channels &&
                          (input.channels == 1 || input.strides.channel == 1);
-    conv.axes[2] = {1, 1, 1, 0};
-    input.channels *= axis.filter;
+    conv.axes[2] = {taps, 1, 1, 0};
+    input.channels *= fold.filter;
     input.sizes[2] = width;
     input.strides.channel = 1;
-    input.strides.width = is_view && width > 1 ? input.strides.width * axis.stride : 0;
+    input.strides.width = is_view && width > 1 ? input.strides.width * fold.stride : 0;
     return is_view;
   }
 

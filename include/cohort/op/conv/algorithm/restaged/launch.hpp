@@ -55,7 +55,7 @@ Status launch_restaged(const ConvGeometry& given, const RestagedPlan& plan, Work
   if (restaging.copies_output) call.conv.output.data = at(pieces.output);
   if (restaging.copies_filter) call.conv.filter = at(pieces.filter);
 
-  const Copies copies(given, call.conv, restaging.folds, stream);
+  const Copies copies(given, call.conv, stream, restaging.fold);
   const bool writes_input = call.direction == ConvDirection::backward_data;
   if (restaging.copies_input && !writes_input)
     COHORT_DETAIL_TRY((copies.move_image<T, true>(&ConvGeometry::input)));
