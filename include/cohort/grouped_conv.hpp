@@ -19,7 +19,7 @@ Status plan(const Conv& conv, ConvPlan& plan) {
 
 template <Config config, detail::ConvForm Conv>
 Status plan(const Conv& conv, ConvPlan& plan) {
-  static_assert(detail::is_buildable<config>());
+  static_assert(detail::is_buildable_for_conv<config>());
   return detail::with_pinned(conv, config,
                              [&](const auto& algorithm) { return algorithm.plan(plan); });
 }
@@ -54,7 +54,8 @@ Status run(const Conv& conv, Workspace workspace, Stream stream = {},
 template <Config config, detail::ConvForm Conv, class Epilogue = PassThrough>
 Status run(const Conv& conv, Workspace workspace, Stream stream = {},
            const Epilogue& epilogue = {}) {
-  static_assert(detail::is_buildable<config>() && detail::is_conv_epilogue<Conv, Epilogue>());
+  static_assert(detail::is_buildable_for_conv<config>() &&
+                detail::is_conv_epilogue<Conv, Epilogue>());
   return detail::with_pinned(conv, config, [&](const auto& algorithm) -> Status {
     COHORT_DETAIL_TRY(detail::check_launch(conv, algorithm, workspace, epilogue));
     return algorithm.template launch_pinned<config>(workspace, stream,

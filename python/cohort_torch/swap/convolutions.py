@@ -17,7 +17,7 @@ _TYPES = (*HALF_TYPES, torch.float32)
 _FIRST_LAYER_CHANNELS = 4
 # The one number that stands for a setting which all axes share.
 _ONCE = {(value,) * axes: value for value in range(8) for axes in (1, 2, 3)}.get
-_eager_conv = ops.conv.default
+_eager_conv = ops.conv.default.op
 
 
 def _is_wide(layer: nn.Module) -> bool:

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "cohort/core/position.hpp"
+#include "cohort/epilogue/functor.hpp"
 #include "cohort/tile/load/plane_patch.hpp"
 
 namespace cohort::detail {
@@ -31,7 +33,9 @@ struct DirectData {
   using Params = DirectDataParams<Epilogue>;
 
   static constexpr int threads = direct_threads;
-  static constexpr int blocks_per_unit = filter.blocks_per_unit(false);
+  /// A functor gets the registers that gradients would.
+  static constexpr int blocks_per_unit =
+      filter.blocks_per_unit(!std::is_same_v<Epilogue, PassThrough>);
   static constexpr int shared_bytes = 4 * filter.band() * threads;
 
   COHORT_DEVICE static void run(const Params& params) {

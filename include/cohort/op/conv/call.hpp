@@ -1,6 +1,7 @@
 // From a caller's arguments to an algorithm.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <tuple>
 #include <type_traits>
@@ -114,6 +115,16 @@ struct ConvFormOf<ConvBackwardWeight<T, layout, Gradient>> : ConvKind<T, layout,
             conv.allow_tf32};
   }
 };
+
+/// The table has widths that only convolution's kernels take.
+template <Config config>
+constexpr bool is_buildable_for_conv() {
+  if constexpr (std::ranges::count(conv_configs, config) != 0) {
+    return true;
+  } else {
+    return is_buildable<config>();
+  }
+}
 
 template <class Conv, class Epilogue>
 constexpr bool is_conv_epilogue() {

@@ -24,13 +24,13 @@ inline constexpr Config conv_configs[] = {
 
     {Target::sm_90, 128, 256, 2, 1, 4, Loader::box},
     {Target::sm_90, 128, 192, 2, 1, 4, Loader::box},
-    {Target::sm_90, 256, 160, 2, 1, 4, Loader::box},
+    {Target::sm_90, 128, 160, 2, 1, 5, Loader::box},
     {Target::sm_90, 256, 128, 2, 1, 4, Loader::box},
     {Target::sm_90, 128, 128, 2, 1, 6, Loader::box},
     {Target::sm_90, 256, 96, 2, 1, 4, Loader::box},
     {Target::sm_90, 256, 64, 2, 1, 4, Loader::box},
     {Target::sm_90, 128, 64, 2, 1, 8, Loader::box},
-    {Target::sm_90, 64, 96, 1, 1, 5, Loader::box, 2},
+    {Target::sm_90, 64, 96, 1, 1, 4, Loader::box, 2},
     {Target::sm_90, 64, 64, 1, 1, 3, Loader::element},
 };
 

@@ -39,8 +39,7 @@ class DirectAlgorithm {
     const auto [depth, height, width] = conv_.filter_strides;
     return has_kernels && call_.pinned_merge == 0 && index_ < filter_count && conv_.batch > 0 &&
            result_.sizes[1] >= least_rows && has_words(source_) && has_words(result_) &&
-           max(height, width) <= max_extent / 16 && conv_.values(result_) <= 8.0 * max_extent &&
-           1.0 * conv_.groups * conv_.batch <= max_extent / 2 &&
+           max(height, width) <= max_extent / 16 && has_few_blocks() &&
            workspace_layout().bytes() <= most_partial_bytes;
   }
 
@@ -112,6 +111,13 @@ class DirectAlgorithm {
         (2.0 * conv_.output.sizes[2]) + conv_.input.sizes[2];
     return image.channels == 1 && image.sizes[0] == 1 && strides.width == 1 && all % 2 == 0 &&
            is_aligned(image.data, 4) && span * sizeof(T) <= max_extent;
+  }
+
+  /// AMD counts a grid's threads in 32 bits.
+  [[nodiscard]] bool has_few_blocks() const {
+    const DirectConv conv = describe();
+    return 1.0 * conv.pieces.divisor() * conv.channel_blocks.divisor() * conv_.batch <=
+           max_extent / direct_threads;
   }
 
   [[nodiscard]] DirectConv describe() const {

@@ -108,7 +108,9 @@ class DepthwiseGeometry {
     };
     double item = is_weight_ ? 140 : 300;  // Finding an item, and storing its results.
     if (is_weight_) {
-      item += row_of(run_taps()) * ceil_div(result().sizes[1], bands_);
+      // A row of the filter that meets only padding is skipped.
+      item += row_of(run_taps()) * ceil_div(result().sizes[1], bands_) * taps_met(1) /
+              conv_.axes[1].filter;
     } else {
       const double runs = set_runs() * (is_mirrored_ ? 1 : tap_sets());
       const double taps = 1.0 * conv_.axes[2].filter / (is_mirrored_ ? tap_sets() : 1);
