@@ -104,7 +104,7 @@ class Tune(unittest.TestCase):
         for kernel, plan in zip(entries.values(), plans, strict=True):
             fields = dict(word.split("=") for word in kernel.split()[1:])
             if kernel.startswith("halo"):
-                wanted = "halo .*_waves1x{waves}_stages{stages}_"
+                wanted = r"halo .*_waves\d+x{waves}_stages{stages}_"
             else:
                 wanted = "tile{tile}_waves{waves}_stages{stages}_{loader}"
                 wanted += ".* merge={merge} " if "merge" in plan else ""

@@ -15,14 +15,12 @@ struct MmaChoice {
   static constexpr int scratch_bytes = 0;
 };
 
-#if COHORT_NVIDIA
 template <Config config, class Problem, class LoaderA, class LoaderB, int scratch>
   requires(TraitsOf<Problem>::splits_tf32 && fits_split_tf32(config))
 struct MmaChoice<config, Problem, LoaderA, LoaderB, scratch> {
   using Type = SplitTf32Mma<config, LoaderA, LoaderB, scratch>;
   static constexpr int scratch_bytes = split_tf32_bytes(config);
 };
-#endif
 
 /// Two loaders, the Mma that reads their shared tiles, and the tiles' places in a ring of stages.
 template <Config config, class Problem, class FirstLoader, class SecondLoader>

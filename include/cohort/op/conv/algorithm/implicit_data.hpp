@@ -70,6 +70,10 @@ class ImplicitData {
     });
   }
 
+  [[nodiscard]] bool packs_filter(const Config& config, int merge) const {
+    return !reads_filter_in_place(config, merge) && !reads_filter_transposed(config, merge);
+  }
+
   Status plan(const Config& config, int merge, ConvPlan& plan) const {
     COHORT_DETAIL_TRY(check_target(config, call_.device));
     COHORT_DETAIL_TRY(refuse_loader(config, broken_rule(config, merge)));
@@ -237,10 +241,6 @@ class ImplicitData {
     return merge == 1 && uses_tma(config, merge) && (has_whole_steps(merge) || conv_.groups == 1) &&
            config.tile_n % step_elements<T> == 0 && result_.channels % chunk_elements<T> == 0 &&
            is_filter_packed(result_, source_);
-  }
-
-  [[nodiscard]] bool packs_filter(const Config& config, int merge) const {
-    return !reads_filter_in_place(config, merge) && !reads_filter_transposed(config, merge);
   }
 
   [[nodiscard]] std::int64_t packed_rows(int merge) const {

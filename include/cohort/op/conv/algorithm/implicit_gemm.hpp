@@ -32,7 +32,11 @@ class ImplicitGemm {
     merge_ = merges[index].merge;
     // The model leaves out the element kernel's narrow stores, and the latency of its few stages.
     constexpr double element_overhead = 2;
-    if (config_.loader == Loader::element) return merges[index].clocks * element_overhead;
+    if (config_.loader == Loader::element) {
+      // Its rival, the halo kernel on copies, leaves out the packing too.
+      const double packing = direction_.packs_filter(config_, merge_) ? clocks_to_pack : 0;
+      return (merges[index].clocks - packing) * element_overhead;
+    }
     // It also leaves out that the chunks of merged groups may lie in different lines of memory.
     constexpr double scattered_overhead = 2;
     return merges[index].clocks * (input_.is_fused(merge_) ? 1 : scattered_overhead);

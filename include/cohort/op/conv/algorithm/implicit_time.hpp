@@ -9,6 +9,9 @@
 
 namespace cohort::detail {
 
+/// What a launch that packs the filter adds.
+inline constexpr double clocks_to_pack = 6500;
+
 struct ImplicitWork {
   double items;
   double steps;               ///< Of each.
@@ -31,8 +34,8 @@ inline double overlapped(double first, double second) {
 /// The constants for sm_90 are fitted to an H100's times of each tile on forty dense layers.
 inline double implicit_clocks(const ConvCall& call, const Config& config,
                               const ImplicitWork& work) {
-  constexpr double clocks_to_pack = 6500;
   constexpr double clocks_for_cluster = 250;
+  constexpr double stored_elements_per_clock = 1.5;
   const bool is_weight = call.direction == ConvDirection::backward_weight;
   const bool is_hopper = config.target == Target::sm_90;
   const double units = call.device.compute_units;
@@ -43,8 +46,10 @@ inline double implicit_clocks(const ConvCall& call, const Config& config,
   const double other_launch = is_weight ? partials / added_values_per_clock / units
                                         : (work.packs_filter ? clocks_to_pack : 0);
   if (!is_hopper || config.loader == Loader::element) {
-    return other_launch + estimate_clocks(config, call.device, work.items, work.steps,
-                                          work.gathered_rows, 0, work.product_cost);
+    const bool is_slowed = work.stores_elements && config.loader != Loader::element;
+    return other_launch + (is_slowed ? work.items * area / stored_elements_per_clock / units : 0) +
+           estimate_clocks(config, call.device, work.items, work.steps, work.gathered_rows, 0,
+                           work.product_cost);
   }
 
   const int lines = config.tile_m + config.tile_n;
@@ -55,8 +60,9 @@ inline double implicit_clocks(const ConvCall& call, const Config& config,
   const double gather =
       work.gathered_rows == 0 ? 0 : 130 + (work.gathered_rows * (is_weight ? 6 : 3.9));
   const double step = overlapped(std::max({load, shared, gather}), work.product_cost * area / 39);
-  const double tile = (work.steps * step) + (((area / (work.stores_elements ? 1.5 : 7.5)) + 400) /
-                                             config.blocks_per_unit);
+  const double tile = (work.steps * step) +
+                      (((area / (work.stores_elements ? stored_elements_per_clock : 7.5)) + 400) /
+                       config.blocks_per_unit);
   // The blocks of a last, partial round are a little faster.
   const double whole =
       std::ceil(work.items / units / config.blocks_per_unit) * config.blocks_per_unit;

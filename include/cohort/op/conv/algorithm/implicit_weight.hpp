@@ -48,6 +48,8 @@ class ImplicitWeight {
     });
   }
 
+  [[nodiscard]] static bool packs_filter(const Config& /*config*/, int /*merge*/) { return false; }
+
   Status plan(const Config& config, int merge, ConvPlan& plan) const {
     COHORT_DETAIL_TRY(check_target(config, call_.device));
     COHORT_DETAIL_TRY(refuse_loader(config, broken_rule(config, merge)));

@@ -113,10 +113,10 @@ class StemAlgorithm {
     constexpr double for_pixel = 40;
     constexpr double for_job = 400;
     const StemConv conv = describe(tile);
-    const int blocks = resident(conv);
+    const int units = call_.device.compute_units;
+    const int blocks = min(resident(conv), ceil_div(conv.tiles, units));
     if (blocks == 0) return unfit;
     const Rates rates = rates_of(call_.device.target);
-    const int units = call_.device.compute_units;
     const double step =
         2.0 * StemConv::wave_pixels * StemConv::step_weight_bytes / 2 / rates.products;
     const double job = (conv.steps.divisor() * step) + (for_job * 32 / rates.vector_lanes);

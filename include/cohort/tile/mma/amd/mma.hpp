@@ -4,6 +4,10 @@
 
 namespace cohort::detail {
 
+/// sm_90's, declared so that code which asks `config.target` may name it.
+template <Config config, class LoaderA, class LoaderB, int scratch>
+class SplitTf32Mma;
+
 /// Multiplies 16- and 32-bit operands.
 template <Config config, class LoaderA, class LoaderB>
 class PlainMma : public WaveAccumulators<config> {
