@@ -34,7 +34,7 @@ TEST_F(ConvFloatResult, IsNotRoundedTo16Bits) {
   ConvShape transposed = square(batch, 2, 64, 20, padded(5, 3, 1, 2));
   transposed.transposed = true;
   for (const ConvShape& shape :
-       {square(batch, 1, 64, 136, padded(9, 3, 1)), square(batch, 1, 72, 27, {9}),
+       {square(batch, 1, 64, 136, padded(9, 3, 1)), square(batch + 1, 1, 72, 27, {9}),
         square(batch, 8, 4, 4, padded(14, 3, 1)), transposed}) {
     EXPECT_TRUE(keeps_the_whole_sum(shape, "implicit GEMM"));
   }

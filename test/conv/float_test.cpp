@@ -32,7 +32,7 @@ TEST_P(ConvFloat, EveryKernelTakesSeveralTilesAndSteps) {
 }
 
 TEST_P(ConvFloat, OtherImagesAreRestaged) {
-  const std::int64_t batch = support::is_emulator() ? 3 : 120;
+  const std::int64_t batch = support::is_emulator() ? 12 : 120;
   for (const ImageLayout layout : {ImageLayout::nhwgc, ImageLayout::gnhwc, ImageLayout::ngchw}) {
     if (!precompiled::has_layout(layout)) continue;
     // Accesses of 1, 2 and 4 values.

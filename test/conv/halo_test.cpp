@@ -71,7 +71,7 @@ TEST_P(ConvHalo, BlocksTakeSeveralTiles) {
   const std::int64_t batch = support::is_emulator() ? 6 : 100;
   for (const ConvShape& shape :
        {square(batch, 8, 4, 4, padded(30, 3, 1)), square(batch, 12, 1, 2, padded(30, 5, 2)),
-        square(batch, 8, 1, 1, padded(30, 7, 3, 2)),
+        square(support::is_emulator() ? batch : 4 * batch, 8, 1, 1, padded(30, 7, 3, 2)),
         square(batch, 16, 2, 2, padded(28, 3, 1, 2))}) {
     const ConvTrial trial({.direction = GetParam(), .shape = shape});
     ASSERT_TRUE(takes_halo(trial)) << harness::describe(trial.problem);
@@ -98,7 +98,8 @@ TEST_P(ConvHalo, GroupsMayLieApart) {
   Random random = random_for(210 + static_cast<int>(GetParam()));
   const std::int64_t batch = support::is_emulator() ? 2 : 40;
   for (const auto& [in, out] : {std::pair(8, 8), {4, 12}, {24, 16}}) {
-    const ConvAxis axis = padded(21, 3, 1, random.pick({1, 2}));
+    // With a stride, sm_90 leaves the widest groups to implicit GEMM.
+    const ConvAxis axis = padded(21, 3, 1, in == 24 ? 1 : random.pick({1, 2}));
     ConvTrial trial({.direction = GetParam(),
                      .layout = ImageLayout::gnhwc,
                      .shape = square(batch, 6, in, out, axis),

@@ -65,7 +65,7 @@ TEST_P(ConvNonFinite, TheHaloKernelKeepsThemInPlace) {
   transposed.transposed = true;
   for (const ConvShape& shape :
        {square(batch, 24, 2, 2, padded(19, 3, 1, 2)), square(batch, 8, 4, 4, padded(30, 3, 1)),
-        square(batch, 12, 1, 2, padded(13, 5, 2)), square(batch, 8, 1, 1, padded(16, 7, 3)),
+        square(batch, 12, 1, 2, padded(13, 5, 2)), square(batch, 8, 2, 2, padded(16, 7, 3)),
         transposed, ConvShape{9 * batch, 20, 2, 2, {}, {}, padded(50, 3, 1)},
         ConvShape{batch, 16, 2, 2, padded(3, 3, 1), padded(13, 3, 1), padded(15, 3, 1)}}) {
     for (const ElementType type : {ElementType::f16, ElementType::bf16}) {

@@ -69,14 +69,14 @@ TEST_P(ConvRestaged, GroupsAndChannelsArePadded) {
       {.shape = square(batch(2), 1, 60, 68, padded(7, 3, 1)), .float_gradient = true}));
 }
 
+// The stem kernel would take a multiple of 8 results.
 TEST_P(ConvRestaged, FirstLayersAndPatchesFoldTheFiltersWidth) {
   // Where patches lie in whole chunks, they are a view of x, and the workspace holds no image.
   const ConvProblem patches{
-      .shape = {batch(8), 1, 3, 16, {}, padded(32, 8, 0, 8), padded(128, 8, 0, 8)}};
+      .shape = {batch(8), 1, 3, 20, {}, padded(32, 8, 0, 8), padded(128, 8, 0, 8)}};
   EXPECT_TRUE(runs_restaged(patches));
   const ConvTrial trial(patches);
   EXPECT_LT(trial.workspace.bytes(), trial.operands.x.buffer.bytes());
-  // The stem kernel would take a multiple of 8 results.
   EXPECT_TRUE(runs_restaged({.shape = square(batch(8), 1, 3, 20, padded(72, 9, 0, 9))}));
   if (GetParam() == Direction::backward_data) return;
   EXPECT_TRUE(runs_restaged({.shape = square(batch(2), 1, 3, 20, padded(33, 9, 4, 2))}));
