@@ -86,7 +86,7 @@ class _SwappedConv(nn.modules.conv._ConvNd):
             return super()._conv_forward(input, weight, bias)
         padding = self.padding
         if self.padding_mode == "zeros" and type(padding) is tuple and _is_in_format(input, weight):
-            # Each call of a function, and each list, would add a few percent to a small layer's time.
+            # Each further call, and each list, would add a few percent to a small layer's time.
             stride, dilation = self.stride, self.dilation
             settings = _ONCE(stride, stride), _ONCE(padding, padding), _ONCE(dilation, dilation)
             return _eager_conv(input, weight, bias, *settings, self.groups)

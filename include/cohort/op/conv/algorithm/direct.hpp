@@ -116,8 +116,9 @@ class DirectAlgorithm {
   /// AMD counts a grid's threads in 32 bits.
   [[nodiscard]] bool has_few_blocks() const {
     const DirectConv conv = describe();
-    return 1.0 * conv.pieces.divisor() * conv.channel_blocks.divisor() * conv_.batch <=
-           max_extent / direct_threads;
+    return 1.0 * conv.pieces.divisor() * conv.channel_blocks.divisor() * conv_.batch *
+               direct_threads <=
+           max_extent;
   }
 
   [[nodiscard]] DirectConv describe() const {
