@@ -58,7 +58,7 @@ def report_experts() -> None:
             f"Qwen3's experts, {back_end:<11} forward {times[0]:.0f} us  with backward "
             f"{times[1]:.0f} us  peak {peak_mebibytes(both):.0f} MiB"
         )
-    # Apart from the backward pass, whose power would slow the clock, as the C++ layer is timed.
+    # In turns, so that the difference is the host's share.
     eager, captured = milliseconds([forward, CapturedStep(forward)], "cuda", repeats=20)
     print(
         f"Qwen3's experts, cohort alone: {1000 * eager:.0f} us, in a graph {1000 * captured:.0f} us"
