@@ -10,9 +10,9 @@ add_library(cohort_torch MODULE ${sources})
 target_include_directories(cohort_torch SYSTEM PRIVATE ${torch_includes})
 cohort_add_library(cohort_torch_target src/target.hip)
 
-set(parts conv_bias gemm gemm_row_major gemm_weight_gradient gemm_fp8_bf16 gemm_scaled_bf16
-    gemm_weight_only gemm_weight_only_f16 moe moe_f16 moe_fp8_weights moe_backward moe_backward_f16
-    quant routing weights)
+set(parts conv_bias gemm gemm_row_major gemm_weight_gradient gemm_float_result gemm_fp8_bf16
+    gemm_scaled_bf16 gemm_weight_only gemm_weight_only_f16 moe moe_f16 moe_fp8_weights moe_backward
+    moe_backward_f16 quant routing weights)
 list(TRANSFORM parts PREPEND cohort::instances_)
 target_link_libraries(cohort_torch PRIVATE cohort_torch_target cohort::conv_instances ${parts})
 # The CUDA runtime is linked statically, and must not be mixed up with PyTorch's own copy.

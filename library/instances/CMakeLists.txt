@@ -42,7 +42,7 @@ add_parts(elementwise quant routing weights)
 
 # What only cohort_torch needs is built only for it.
 if(SKBUILD)
-  add_parts(torch_gemm gemm_scaled_bf16 gemm_weight_only_f16)
+  add_parts(torch_gemm gemm_float_result gemm_scaled_bf16 gemm_weight_only_f16)
   add_parts(torch_layer moe_f16 moe_fp8_weights moe_backward_f16)
   foreach(layer moe_f16 moe_fp8_weights)
     target_link_libraries(cohort_instances_${layer} PUBLIC

@@ -1,4 +1,4 @@
-"""Grouped GEMM, on 16-bit or quantized operands."""
+"""Grouped GEMM, on floating-point or quantized operands."""
 
 import torch
 from torch import Tensor

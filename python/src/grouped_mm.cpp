@@ -1,8 +1,13 @@
 // cohort::grouped_mm and cohort::masked_grouped_mm. Their gradients are again forms of these.
 #include "autograd.hpp"
+#include "split_float.hpp"
 
 namespace cohort::pytorch {
 namespace {
+
+Tensor packed(const Tensor& tensor, Layout layout) {
+  return layout == Layout::row_major ? tensor.contiguous() : tensor.mT().contiguous().mT();
+}
 
 /// A matrix, or a stack of them, as lines that are contiguous and do not overlap.
 class Lines {
@@ -15,9 +20,7 @@ class Lines {
 
   /// Copies the tensor only if it does not fit.
   Lines(DeviceCall& call, const Tensor& given, Layout order) : layout(order) {
-    const Tensor tensor = fits(given, order)           ? given
-                          : order == Layout::row_major ? given.contiguous()
-                                                       : given.mT().contiguous().mT();
+    const Tensor tensor = fits(given, order) ? given : packed(given, order);
     const auto stride_of = [&](int axis) {
       return tensor.size(axis) <= 1 ? 0 : tensor.stride(axis);
     };
@@ -44,14 +47,25 @@ class Lines {
 
 precompiled::Signature half_gemm(precompiled::Operator form, const Tensor& e, const Lines& a,
                                  const Lines& b) {
-  const Scalar type = scalar(e.scalar_type());
-  return {
-      .op = form, .in = type, .b = type, .out = type, .a_layout = a.layout, .b_layout = b.layout};
+  const Scalar out = scalar(e.scalar_type());
+  const Scalar in = out == Scalar::f32 ? Scalar::bf16 : out;
+  return {.op = form, .in = in, .b = in, .out = out, .a_layout = a.layout, .b_layout = b.layout};
+}
+
+/// Calls `multiply` with 16-bit operands, which writes to `e`. fp32 ones become parts in the only
+/// layouts that have an fp32 result: `a_layout`, and for b the other.
+template <class Multiply>
+void multiply_halves(const Tensor& a, const Tensor& b, const Tensor& e, Layout a_layout,
+                     const Multiply& multiply) {
+  if (is_half(e.scalar_type())) {
+    multiply(a, b);
+  } else {
+    multiply_in_parts(packed(a, a_layout), packed(b.mT(), a_layout).mT(), e, multiply);
+  }
 }
 
 void check_operands(const Tensor& a, const Tensor& b) {
-  TORCH_CHECK_VALUE(is_half(a.scalar_type()), "a.dtype = ", a.scalar_type(),
-                    ": must be float16 or bfloat16");
+  real_scalar(a.scalar_type(), "a.dtype");
   check_type_and_device(b, "b", a);
   for (const auto& [name, tensor] : {std::pair("a", a), std::pair("b", b)}) {
     TORCH_CHECK_VALUE(tensor.dim() == 2 || tensor.dim() == 3, name, ".shape = ", tensor.sym_sizes(),
@@ -109,7 +123,7 @@ void multiply_batch(const Tensor& a, const Tensor& b, const Tensor& e) {
   const Lines left(call, a,
                    right.layout == Layout::row_major ? Lines::layout_of(a, Layout::row_major)
                                                      : Layout::row_major);
-  auto* results = static_cast<std::uint16_t*>(call.output(e));
+  auto* results = static_cast<std::byte*>(call.output(e));
   std::vector<GemmGroup<void>> groups;
   for (std::int64_t i = 0; i < a.size(0); ++i) {
     const auto matrix = [&](const Lines& stack) {
@@ -117,7 +131,7 @@ void multiply_batch(const Tensor& a, const Tensor& b, const Tensor& e) {
     };
     groups.push_back({.a = a.numel() == 0 ? nullptr : matrix(left),
                       .b = a.numel() == 0 ? nullptr : matrix(right),
-                      .e = results + (i * e.stride(0)),
+                      .e = results + (i * e.stride(0) * e.element_size()),
                       .m = a.size(1),
                       .n = b.size(2),
                       .k = a.size(2),
@@ -126,6 +140,27 @@ void multiply_batch(const Tensor& a, const Tensor& b, const Tensor& e) {
   }
   launch(call, half_gemm(precompiled::Operator::list, e, left, right),
          GroupedGemmList<void>{.groups = groups});
+}
+
+/// The other rows of `e` stay as they are.
+void multiply_counted_rows(const Tensor& a, const Tensor& b, const Tensor& counts,
+                           std::int64_t expected_rows, const Tensor& e) {
+  DeviceCall call(e);
+  const Lines rows(call, a.flatten(0, 1), Layout::row_major);
+  const Lines stack(call, b, Lines::layout_of(b, Layout::column_major));
+  launch(call, half_gemm(precompiled::Operator::masked, e, rows, stack),
+         MaskedGemm<void>{.a = rows.data,
+                          .b = stack.data,
+                          .e = call.updated(e),
+                          .row_counts = packed_input<std::int32_t>(call, counts),
+                          .groups = a.size(0),
+                          .max_rows = a.size(1),
+                          .n = b.size(2),
+                          .k = a.size(2),
+                          .a_stride = rows.stride,
+                          .b_stride = stack.stride,
+                          .b_group_stride = stack.group_stride,
+                          .expected_rows = expected_rows});
 }
 
 Tensor multiply_groups(const Tensor& a, const Tensor& b, const OptionalTensor& given) {
@@ -147,15 +182,19 @@ Tensor multiply_groups(const Tensor& a, const Tensor& b, const OptionalTensor& g
   Tensor e = at::empty_symint(sizes, a.options());
   if (e.is_meta() || e.numel() == 0) return e;
 
-  if (is_batch) {
-    multiply_batch(a, b, e);
-  } else if (a.dim() == 3) {
-    multiply_ragged_rows(b.mT(), a.mT(), offs, e.mT());
-  } else if (b.dim() == 3) {
-    multiply_ragged_rows(a, b, offs, e);
-  } else {
-    multiply_ragged_depth(a, b, offs, e);
-  }
+  const bool cuts_depth = a.dim() == 2 && b.dim() == 2;
+  const auto multiply = [&](const Tensor& left, const Tensor& right) {
+    if (is_batch) {
+      multiply_batch(left, right, e);
+    } else if (cuts_depth) {
+      multiply_ragged_depth(left, right, offs, e);
+    } else if (a.dim() == 3) {
+      multiply_ragged_rows(right.mT(), left.mT(), offs, e.mT());
+    } else {
+      multiply_ragged_rows(left, right, offs, e);
+    }
+  };
+  multiply_halves(a, b, e, cuts_depth ? Layout::column_major : Layout::row_major, multiply);
   return e;
 }
 
@@ -169,22 +208,9 @@ Tensor multiply_masked(const Tensor& a, const Tensor& b, const Tensor& counts,
   Tensor e = at::zeros_symint({a.sym_size(0), a.sym_size(1), b.sym_size(2)}, a.options());
   if (e.is_meta() || e.numel() == 0) return e;
 
-  DeviceCall call(e);
-  const Lines rows(call, a.flatten(0, 1), Layout::row_major);
-  const Lines stack(call, b, Lines::layout_of(b, Layout::column_major));
-  launch(call, half_gemm(precompiled::Operator::masked, e, rows, stack),
-         MaskedGemm<void>{.a = rows.data,
-                          .b = stack.data,
-                          .e = call.updated(e),
-                          .row_counts = packed_input<std::int32_t>(call, counts),
-                          .groups = a.size(0),
-                          .max_rows = a.size(1),
-                          .n = b.size(2),
-                          .k = a.size(2),
-                          .a_stride = rows.stride,
-                          .b_stride = stack.stride,
-                          .b_group_stride = stack.group_stride,
-                          .expected_rows = expected_rows});
+  multiply_halves(a, b, e, Layout::row_major, [&](const Tensor& left, const Tensor& right) {
+    multiply_counted_rows(left, right, counts, expected_rows, e);
+  });
   return e;
 }
 

@@ -40,7 +40,7 @@ class GroupedMmTest(OperatorTest):
     def test_all_forms_in_every_layout(self):
         offs = indices(5, 5, 83, 90)  # An empty group, and 6 rows or depths that none uses.
         for dtype, a_transposed, b_transposed, (k, n) in itertools.product(
-            HALF_TYPES, (False, True), (False, True), ((72, 40), (13, 7))
+            (*HALF_TYPES, torch.float32), (False, True), (False, True), ((72, 40), (13, 7))
         ):
             a = partial(matrices, transposed=a_transposed, dtype=dtype)
             b = partial(matrices, transposed=b_transposed, dtype=dtype)
@@ -70,6 +70,24 @@ class GroupedMmTest(OperatorTest):
         self.assert_same(differentiate(masked, (a, b), de), expected)
         self.check_operator(torch.ops.cohort.masked_grouped_mm, *leaves(a[2:], b[2:]), counts[2:])
 
+    def test_fp32_keeps_every_bit_and_its_infinities(self):
+        a, _, offs, _ = operands(dtype=torch.float32)
+        a[0, 0] = torch.finfo(torch.float32).max
+        identity = torch.eye(32, device=DEVICE_TYPE).expand(3, 32, 32)
+        self.assert_same([grouped_mm(a, identity, offs)], [a])
+        self.assert_same([grouped_mm(identity, a.mT, offs)], [a.mT])
+
+        a, b, offs, _ = operands(dtype=torch.float32)
+        a[1, 2], a[20, 3], b[2, 4, 5] = torch.inf, torch.nan, -torch.inf
+        exact = plain_grouped_mm(a.cpu().double(), b.cpu().double(), offs)
+        torch.testing.assert_close(grouped_mm(a, b, offs).cpu(), exact.float(), equal_nan=True)
+
+        masked = partial(masked_grouped_mm, counts=indices(3, 0))
+        is_used = torch.arange(5)[:, None] < torch.tensor([3, 0])[:, None, None]
+        pair = random(2, 5, 9, dtype=torch.float32), random(2, 9, 7, dtype=torch.float32)
+        self.check_sums(masked, lambda a, b: (a * is_used) @ b, pair)
+        self.check_operator(torch.ops.cohort.grouped_mm, *leaves(*pair))
+
     def test_takes_any_strides(self):
         a, b, offs, de = operands()
         self.check(random(48, 40)[:, 3:35], random(6, 24, 40)[::2, :, 8:].mT, offs)
@@ -80,9 +98,10 @@ class GroupedMmTest(OperatorTest):
         self.check(a, b[:, :1].expand_as(b), offs, random().expand_as(de))
 
     def test_sizes_of_zero_and_one(self):
-        for m, k, n in itertools.product((0, 1, 8), repeat=3):
-            with self.subTest(m=m, k=k, n=n):
-                self.check(random(m, k), random(2, k, n), indices(m // 2, m))
+        for dtype, m, k, n in itertools.product((torch.bfloat16, torch.float32), *[(0, 1, 8)] * 3):
+            with self.subTest(dtype=dtype, m=m, k=k, n=n):
+                a, b = random(m, k, dtype=dtype), random(2, k, n, dtype=dtype)
+                self.check(a, b, indices(m // 2, m))
         self.assertEqual(grouped_mm(random(4, 8), random(0, 8, 8), indices()).abs().max(), 0)
 
     def test_unused_rows_reach_nothing(self):
@@ -120,7 +139,7 @@ class GroupedMmTest(OperatorTest):
     def test_refusals(self):
         a, b, offs, _ = operands()
         refused = self.assert_refused
-        refused("a.dtype = Float", grouped_mm, a.float(), b.float(), offs)
+        refused("a.dtype = Double", grouped_mm, a.double(), b.double(), offs)
         refused("b.dtype = Half", grouped_mm, a, b.half(), offs)
         refused("offs.dtype = Long", grouped_mm, a, b, offs.long())
         refused("offs.device = meta", grouped_mm, a, b, offs.to("meta"))
