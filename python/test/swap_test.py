@@ -12,6 +12,7 @@ from step_time import CapturedStep, eager_step, milliseconds
 from support import OperatorTest, channels_last, leaves, needs_gpu, operator_calls, random
 from torch import nn
 from torch.nn import functional
+from torch.nn.utils import prune
 from torch.utils._python_dispatch import TorchDispatchMode
 from transformers.models.gpt_oss import modeling_gpt_oss as gpt_oss
 from workloads import Workload, experts
@@ -107,7 +108,33 @@ class SwapTest(OperatorTest):
             layer, x = layer.to(memory_format=of_weight), random(2, 16, 5, 5).to(memory_format=of_x)
             stock = layer(x)
             swap_layers(layer)
-            self.assertEqual(layer(x).stride(), stock.stride(), (of_x, of_weight, taps))
+            for _ in range(2):
+                self.assertEqual(layer(x).stride(), stock.stride(), (of_x, of_weight, taps))
+
+    def test_a_repeated_call_follows_every_change(self):
+        stock = nn.Conv2d(8, 8, 3, padding=1, groups=4).to(DEVICE_TYPE, torch.bfloat16)
+        swapped, x = copy.deepcopy(stock), random(2, 8, 9, 9)
+        swap_layers(swapped)
+        changes = [
+            lambda layer: None,
+            lambda layer: setattr(layer, "padding_mode", "reflect"),
+            lambda layer: setattr(layer, "padding_mode", "zeros"),
+            lambda layer: setattr(layer, "stride", [2, 1]),
+            lambda layer: setattr(layer, "padding", (2, 0)),
+            lambda layer: setattr(layer, "dilation", 2),
+            lambda layer: setattr(layer, "bias", None),
+            lambda layer: layer.to(memory_format=torch.channels_last),
+            lambda layer: prune.identity(layer, "weight"),
+        ]
+        for change in changes:
+            for layer in (stock, swapped):
+                change(layer)
+            for each in (x, x, x[0], x[0], channels_last(x), channels_last(x), x, x):
+                self.assert_near([swapped(each)], [stock(each)], 2)
+            self.assertEqual(swapped(x).stride(), stock(x).stride())
+        self.assertEqual(swap_report(swapped).layers[0].cohort_calls, 9 * len(changes))
+        restore_layers(swapped)
+        self.assertEqual(vars(swapped).keys(), vars(stock).keys())
 
     def test_report_says_where_calls_ran_and_why(self):
         workload = with_swap(small_network())

@@ -15,8 +15,6 @@ from .kind import hook_obstacle, subclass_obstacle
 
 _TYPES = (*HALF_TYPES, torch.float32)
 _FIRST_LAYER_CHANNELS = 4
-# The one number that stands for a setting which all axes share.
-_ONCE = {(value,) * axes: value for value in range(8) for axes in (1, 2, 3)}.get
 _eager_conv = ops.conv.default.op
 
 
@@ -59,18 +57,19 @@ def _channels_last(x: Tensor) -> Tensor:
     return x.movedim(1, -1).contiguous().movedim(-1, 1)
 
 
-def _is_in_format(x: Tensor, weight: Tensor) -> bool:
-    """Whether `_convolve` would hand a batch on as it is."""
-    if is_compiling():
-        return False
-    x_strides, strides = x.stride(), weight.stride()
-    return len(x_strides) == len(strides) and (x_strides[1] == 1 or strides[1] != 1)
+def _is_channels_last(weight: Tensor) -> bool:
+    """As in PyTorch, a channels-last weight makes the result so."""
+    strides = weight.stride()
+    return strides[1] == 1 and strides[-1] == weight.shape[1] and strides[0] > 1
+
+
+def _is_planar(x: Tensor, weight: Tensor) -> bool:
+    return x.dim() == weight.dim() > 3 and x.stride(1) != 1
 
 
 def _convolve(function: Any, x: Tensor, weight: Tensor, *others: Any) -> Tensor:
-    if x.dim() == weight.dim() > 3 and x.stride(1) != 1:
-        # As in PyTorch, a channels-last weight makes the result so.
-        if weight.stride(1) == 1 and weight.stride(-1) == weight.shape[1] and weight.stride(0) > 1:
+    if _is_planar(x, weight):
+        if _is_channels_last(weight):
             return function(_channels_last(x), weight, *others)
         # The compiler picks the neighbours' layouts itself, and fuses these copies into them.
         if torch.compiler.is_dynamo_compiling():
@@ -78,18 +77,52 @@ def _convolve(function: Any, x: Tensor, weight: Tensor, *others: Any) -> Tensor:
     return function(x, weight, *others)
 
 
+def _direct_settings(layer: nn.Module, x: Tensor, weight: Tensor) -> tuple[Any, ...] | None:
+    """Stride, padding and dilation, if the operator takes such calls as they are, autocast or not."""
+    if _is_wide(layer) or _call_obstacle(layer, x, weight) or x.dim() != weight.dim():
+        return None
+    if layer.padding_mode != "zeros" or isinstance(layer.padding, str):
+        return None
+    if _is_planar(x, weight) and _is_channels_last(weight):
+        return None
+    # PyTorch takes a number faster than a tuple.
+    sizes = layer.stride, layer.padding, layer.dilation
+    return tuple(each[0] if type(each) is tuple and len(set(each)) == 1 else each for each in sizes)
+
+
 class _SwappedConv(nn.modules.conv._ConvNd):
+    # What the last eager call's decisions depended on, and its _direct_settings.
+    _cohort_last: tuple[Any, Any] = (None, None)
+
+    def forward(self, input: Tensor) -> Tensor:
+        """A call like the last skips the decisions, which the host feels in a small layer."""
+        held = self._parameters
+        if is_compiling() or "weight" not in held or "bias" not in held:
+            return super().forward(input)
+        weight, strides = held["weight"], input.stride()
+        signature = (
+            (input.dtype, input.device, len(strides), len(strides) > 1 and strides[1] == 1),
+            (self.stride, self.padding, self.dilation, self.groups, self.padding_mode),
+            (type(weight), weight.stride()),
+        )
+        known, settings = self._cohort_last
+        if signature != known:
+            result = self._conv_forward(input, weight, held["bias"])
+            if type(input) is Tensor:  # A tracer's strides are symbols.
+                self._cohort_last = signature, _direct_settings(self, input, weight)
+            return result
+        if settings is None:
+            return self._conv_forward(input, weight, held["bias"])
+        self._cohort_calls[None] += 1
+        stride, padding, dilation = settings
+        return _eager_conv(input, weight, held["bias"], stride, padding, dilation, self.groups)
+
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         obstacle = _call_obstacle(self, input, weight)
         record_call(self, obstacle)
         if obstacle is not None:
             return super()._conv_forward(input, weight, bias)
         padding = self.padding
-        if self.padding_mode == "zeros" and type(padding) is tuple and _is_in_format(input, weight):
-            # Each further call, and each list, would add a few percent to a small layer's time.
-            stride, dilation = self.stride, self.dilation
-            settings = _ONCE(stride, stride), _ONCE(padding, padding), _ONCE(dilation, dilation)
-            return _eager_conv(input, weight, bias, *settings, self.groups)
         if self.padding_mode != "zeros":
             input = functional.pad(input, self._reversed_padding_repeated_twice, self.padding_mode)
             padding = 0
@@ -171,4 +204,5 @@ class Convolutions:
         _exchange_class(layer, _SWAPPED)
 
     def restore(self, layer: nn.Module) -> bool:
+        vars(layer).pop("_cohort_last", None)
         return _exchange_class(layer, _STOCK)
