@@ -7,7 +7,8 @@ if(COHORT_BACKEND STREQUAL "emulator")
             cohort_moe_layer_support)
 elseif(COHORT_BACKEND STREQUAL "hip")
   cohort_add_library(faulty_kernels faulty_kernels.hip)
-  set(audited quick_kernels conv_cross cohort_routing_kernels cohort_weights_kernels
+  cohort_add_library(tight_kernels tight_kernels.hip)
+  set(audited quick_kernels tight_kernels conv_cross cohort_routing_kernels cohort_weights_kernels
       cohort_moe_backward_kernels cohort_quant_kernels compose_row_sums
       quickstart_grouped_conv)
   cohort_label_targets(cross faulty_kernels ${audited})

@@ -124,9 +124,10 @@ TEST_F(ConvEpilogue, AFunctorLearnsWhereEachValueGoes) {
 TEST_F(ConvEpilogue, TheHaloKernelGivesPositionsToo) {
   const ConvAxis strided = padded(27, 3, 1, 2);
   const std::int64_t batch = support::is_emulator() ? 1 : 40;
-  for (const ConvShape& shape : {square(2 * batch, 12, 2, 2, strided),
-                                 ConvShape{13 * batch * batch, 20, 2, 2, {}, {}, strided},
-                                 ConvShape{batch, 8, 2, 2, padded(3, 3, 1), strided, strided}}) {
+  for (const ConvShape& shape :
+       {square(2 * batch, 12, 2, 2, strided), square(3 * batch, 16, 1, 1, padded(28, 4, 1)),
+        ConvShape{13 * batch * batch, 20, 2, 2, {}, {}, strided},
+        ConvShape{batch, 8, 2, 2, padded(3, 3, 1), strided, strided}}) {
     for (const Direction direction : {Direction::forward, Direction::backward_data}) {
       const ConvProblem problem{.direction = direction, .shape = shape};
       ASSERT_STREQ(ConvTrial(problem).plan().algorithm, "halo");

@@ -99,7 +99,8 @@ TEST_P(ConvHalo, GroupsMayLieApart) {
   const std::int64_t batch = support::is_emulator() ? 2 : 40;
   for (const auto& [in, out] : {std::pair(8, 8), {4, 12}, {24, 16}}) {
     // With a stride, sm_90 leaves the widest groups to implicit GEMM.
-    const ConvAxis axis = padded(21, 3, 1, in == 24 ? 1 : random.pick({1, 2}));
+    const bool may_stride = in < 24 || support::device_info().target != Target::sm_90;
+    const ConvAxis axis = padded(21, 3, 1, may_stride ? random.pick({1, 2}) : 1);
     ConvTrial trial({.direction = GetParam(),
                      .layout = ImageLayout::gnhwc,
                      .shape = square(batch, 6, in, out, axis),

@@ -1,7 +1,9 @@
 #include "test/conv/harness.hpp"
 
 #include <array>
+#include <iterator>
 #include <limits>
+#include <optional>
 
 #include "support/error.hpp"
 #include "support/random.hpp"
@@ -74,8 +76,7 @@ testing::AssertionResult ConvTrial::runs_right() const {
 
 testing::AssertionResult ConvTrial::is_right(const harness::ConvReferenceEpilogue& epilogue) const {
   stream.synchronize();
-  constexpr double multiply_adds = 2e8;
-  const harness::ConvVerification outcome = harness::verify(operands, multiply_adds, epilogue);
+  const harness::ConvVerification outcome = harness::verify(operands, checked_terms, epilogue);
   if (outcome.wrong != 0) {
     return failure(text(outcome.wrong, " of ", outcome.checked, " elements are wrong; ",
                         outcome.first_mismatch));
@@ -141,13 +142,15 @@ testing::AssertionResult runs_right_in_all_directions(ConvProblem problem) {
   return testing::AssertionSuccess();
 }
 
-testing::AssertionResult runs_right_in_every_kernel(ConvProblem problem) {
+testing::AssertionResult runs_right_in_every_kernel(ConvProblem problem, double checked_terms) {
+  std::vector<std::optional<Config>> choices{problem.config};
+  std::ranges::copy(device_configs(problem), std::back_inserter(choices));
   // Sparse memory may still hold the last trial's result, so each has data of its own.
-  std::uint64_t seed = 1;
-  if (auto result = runs_right(problem, seed); !result) return result;
-  for (const Config& config : device_configs(problem)) {
+  std::uint64_t seed = 0;
+  for (const std::optional<Config>& config : choices) {
     problem.config = config;
-    const ConvTrial trial(problem, ++seed);
+    ConvTrial trial(problem, ++seed);
+    trial.checked_terms = checked_terms;
     if (!trial.fits_its_config()) continue;
     if (auto result = trial.runs_right(); !result) return result;
   }

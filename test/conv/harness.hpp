@@ -34,6 +34,9 @@ inline int device_factor() { return std::max(support::device_info().compute_unit
 /// What the problem can pin on this device.
 std::vector<Config> device_configs(const ConvProblem& problem);
 
+/// The reference's multiply-adds for one result: a few seconds.
+inline constexpr double usual_terms = 2e8;
+
 /// A problem on the device. Its inputs are random; every other byte is NaN.
 class ConvTrial {
  public:
@@ -51,8 +54,8 @@ class ConvTrial {
   /// Runs the problem, waits, and asks `is_right`.
   [[nodiscard]] testing::AssertionResult runs_right() const;
   [[nodiscard]] testing::AssertionResult runs_right_by(std::string_view algorithm) const;
-  /// The result matches the reference, and nothing else was written. Only a result of millions of
-  /// elements or terms is sampled.
+  /// The result matches the reference, and nothing else was written. It is sampled if it has more
+  /// than `checked_terms`.
   [[nodiscard]] testing::AssertionResult is_right(
       const harness::ConvReferenceEpilogue& epilogue = {}) const;
   /// The result and the workspace are still all poison.
@@ -70,6 +73,7 @@ class ConvTrial {
   harness::ConvOperands operands;
   support::DeviceBuffer workspace;
   support::DeviceStream stream;
+  double checked_terms = usual_terms;
 
  private:
   [[nodiscard]] testing::AssertionResult failure(const std::string& what) const;
@@ -81,6 +85,7 @@ inline testing::AssertionResult runs_right(const ConvProblem& problem, std::uint
 
 testing::AssertionResult runs_right_in_all_directions(ConvProblem problem);
 /// With cohort's own choice, and with each configuration that takes the problem.
-testing::AssertionResult runs_right_in_every_kernel(ConvProblem problem);
+testing::AssertionResult runs_right_in_every_kernel(ConvProblem problem,
+                                                    double checked_terms = usual_terms);
 
 }  // namespace cohort::test

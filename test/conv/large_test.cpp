@@ -59,7 +59,8 @@ TEST_F(ConvLarge, EveryKernelFillsTheDevice) {
   for (const Direction direction : all_directions) {
     for (const ConvShape& shape :
          {square(48, 1, 128, 256, padded(28, 3, 1, 2)), square(8, 32, 8, 8, padded(40, 3, 1))}) {
-      EXPECT_TRUE(runs_right_in_every_kernel({.direction = direction, .shape = shape}));
+      EXPECT_TRUE(
+          runs_right_in_every_kernel({.direction = direction, .shape = shape}, usual_terms / 20));
     }
   }
 }

@@ -61,17 +61,19 @@ TEST_P(ConvNonFinite, ANanInACornerReachesOnlyTheTapsThatReadIt) {
 
 TEST_P(ConvNonFinite, TheHaloKernelKeepsThemInPlace) {
   const std::int64_t batch = support::is_emulator() ? 3 : 40;
-  ConvShape transposed = square(batch, 16, 2, 2, padded(14, 4, 1, 2));
+  ConvShape transposed = square(batch, 16, 1, 1, padded(28, 4, 1, 2));
   transposed.transposed = true;
   for (const ConvShape& shape :
        {square(batch, 24, 2, 2, padded(19, 3, 1, 2)), square(batch, 8, 4, 4, padded(30, 3, 1)),
         square(batch, 12, 1, 2, padded(13, 5, 2)), square(batch, 8, 2, 2, padded(16, 7, 3)),
-        transposed, ConvShape{9 * batch, 20, 2, 2, {}, {}, padded(50, 3, 1)},
+        square(batch, 16, 1, 1, padded(28, 4, 1)), transposed,
+        ConvShape{9 * batch, 20, 2, 2, {}, {}, padded(50, 3, 1)},
         ConvShape{batch, 16, 2, 2, padded(3, 3, 1), padded(13, 3, 1), padded(15, 3, 1)}}) {
     for (const ElementType type : {ElementType::f16, ElementType::bf16}) {
       ConvTrial trial({.direction = GetParam(), .type = type, .shape = shape});
-      // On some targets another algorithm is faster for this one gradient.
-      const bool may_differ = shape.transposed && GetParam() == Direction::backward_weight;
+      // At gfx942's rates, another algorithm is faster for this one gradient.
+      const bool may_differ = shape.transposed && GetParam() == Direction::backward_weight &&
+                              support::device_info().target == Target::gfx942;
       ASSERT_TRUE(may_differ || trial.takes("halo")) << describe(trial.problem);
       ConvTrial::spoil(image_of(trial), 7);
       ASSERT_TRUE(trial.runs_right());

@@ -42,6 +42,7 @@ class Widener {
   COHORT_DEVICE Widener(std::uint32_t scale_bits, std::uint32_t zero)
       : scale_(value_of_bits<Scale>(scale_bits)), zero_(static_cast<float>(zero)) {
     if (has_usual_nans && scale_ != scale_) scale_ = bit_cast<float>(0x7fc00000U);
+    twin_ = keeps_twin ? in_each_lane(scale_) : scale_;
   }
 
   /// Values 8 `part` to 8 `part` + 7 of the chunk.
@@ -51,7 +52,7 @@ class Widener {
     for (int i = 0; i < 4; ++i) {
       const Vector<float, 2> pair = decode(codes, (4 * part) + i);
       const float low = pair[0] * scale_;
-      const float high = pair[1] * scale_;
+      const float high = pair[1] * twin_;
       result[i] = has_usual_nans ? narrow_products<T>(low, high)
                                  : bit_cast<std::uint32_t>(narrow_pair<T>(low, high));
     }
@@ -62,6 +63,10 @@ class Widener {
   /// The payload of a converted fp8 NaN is not published.
   static constexpr bool has_usual_nans = is_compiling(Target::gfx942) && std::is_same_v<T, bf16> &&
                                          (is_4bit<Code> || std::is_same_v<Code, std::int8_t>);
+
+  /// Under MX the other operand is loading meanwhile, and a packed multiply by one register would
+  /// also wait for whatever is loading into the next.
+  static constexpr bool keeps_twin = is_compiling(Target::gfx942) && std::is_same_v<Scale, e8m0>;
 
   COHORT_DEVICE Vector<float, 2> decode(const Chunk& codes, int pair) const {
     const std::uint32_t word = codes[is_4bit<Code> ? pair / 4 : pair / 2];
@@ -87,6 +92,7 @@ class Widener {
   }
 
   float scale_;
+  float twin_;
   float zero_;
 };
 

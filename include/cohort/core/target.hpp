@@ -25,12 +25,13 @@ COHORT_HOST_DEVICE constexpr int shared_capacity(Target target) {
   return kibibytes[static_cast<int>(target)] * 1024;
 }
 
-/// sm_90 sets this much aside for each block but the first, which `shared_capacity` allows for.
-inline constexpr int reserved_shared_bytes = 1024;
+/// What is set aside for each block but the first, which `shared_capacity` allows for.
+constexpr int reserved_shared_bytes(Target target) { return target == Target::sm_90 ? 1024 : 0; }
 
 /// The blocks that fit one compute unit's shared memory, if each uses `bytes`.
 constexpr int blocks_that_fit(Target target, int bytes) {
-  return (shared_capacity(target) + reserved_shared_bytes) / (bytes + reserved_shared_bytes);
+  const int reserved = reserved_shared_bytes(target);
+  return (shared_capacity(target) + reserved) / (bytes + reserved);
 }
 
 }  // namespace detail

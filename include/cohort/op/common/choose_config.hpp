@@ -103,13 +103,20 @@ std::size_t fastest(std::span<const Config> table, const Device& device, const C
   return best;
 }
 
-/// Calls `action` with the index as a type, so that it can instantiate that configuration.
+/// An entry that names no target serves all.
+template <class Entry>
+constexpr bool is_compiled([[maybe_unused]] const Entry& entry) {
+  if constexpr (requires { entry.target; }) return is_enabled(entry.target);
+  return true;
+}
+
+/// Calls `action` with the index as a type, so that it can instantiate that entry's kernel.
 template <const auto& table, std::size_t index = 0, class Action>
 Status with_index(std::size_t chosen, const Action& action) {
   if constexpr (index == std::size(table)) {
     return Status(StatusCode::no_device, "no configuration was compiled for this device");
   } else {
-    if constexpr (is_enabled(table[index].target)) {
+    if constexpr (is_compiled(table[index])) {
       if (chosen == index) return action(std::integral_constant<std::size_t, index>{});
     }
     return with_index<table, index + 1>(chosen, action);

@@ -110,9 +110,11 @@ class GroupScales {
   }
 
  private:
-  /// Where registers are less scarce: AMD's vector ones, and sm_90's uniform ones.
+  /// Where registers are less scarce: CDNA's vector ones, and elsewhere the uniform ones. On
+  /// gfx1250 in_each_lane reaches only the first 256.
   COHORT_DEVICE static int kept(int value) {
-    return has_scalar_registers ? in_each_lane(value) : wave_uniform(value);
+    constexpr bool is_cdna = is_compiling(Target::gfx942) || is_compiling(Target::gfx950);
+    return is_cdna ? in_each_lane(value) : wave_uniform(value);
   }
 
   COHORT_DEVICE static constexpr int one() {

@@ -31,15 +31,14 @@ class DirectAlgorithm {
         is_mirrored_(call.direction == ConvDirection::backward_data),
         source_(is_mirrored_ ? conv_.output : conv_.input),
         result_(call.result()) {
+    if (!has_kernels) return;
     while (index_ < filter_count && !fits(filter())) ++index_;
+    if (is_possible()) direct_ = describe();
   }
 
   /// A pinned merge factor asks for implicit GEMM.
   [[nodiscard]] bool supports() const {
-    const auto [depth, height, width] = conv_.filter_strides;
-    return has_kernels && call_.pinned_merge == 0 && index_ < filter_count && conv_.batch > 0 &&
-           result_.sizes[1] >= least_rows && has_words(source_) && has_words(result_) &&
-           max(height, width) <= max_extent / 16 && has_few_blocks() &&
+    return has_kernels && call_.pinned_merge == 0 && is_possible() && has_few_blocks() &&
            workspace_layout().bytes() <= most_partial_bytes;
   }
 
@@ -55,30 +54,29 @@ class DirectAlgorithm {
 
   /// The tile's rows are its pixels, and its columns its channels.
   Status plan(ConvPlan& plan) const {
-    const DirectConv conv = describe();
     const Target target = call_.device.target;
     const Config config{target,
-                        2 * conv.lanes.divisor() * conv.band_rows,
-                        conv.block_channels,
+                        2 * direct_.lanes.divisor() * direct_.band_rows,
+                        direct_.block_channels,
                         direct_threads / wave_size(target),
                         1,
                         1,
                         Loader::vector,
                         filter().blocks_per_unit(is_weight)};
-    plan = {"planar, direct", config, 1, is_weight ? splits(conv) : 1, workspace_layout().bytes()};
+    plan = {"planar, direct", config, 1, is_weight ? splits() : 1, workspace_layout().bytes()};
     return {};
   }
 
-  template <std::size_t index = 0, class Epilogue>
-  Status launch([[maybe_unused]] Workspace workspace, [[maybe_unused]] Stream stream,
-                [[maybe_unused]] const Epilogue& epilogue) const {
-    if constexpr (!has_kernels || index == filter_count) {
-      return Status(StatusCode::runtime_error, "no direct planar kernel takes this problem");
-    } else if (index == index_) {
-      return run<direct_filters[index]>(workspace, stream, epilogue);
-    } else {
-      return launch<index + 1>(workspace, stream, epilogue);
-    }
+  template <class Epilogue>
+  Status launch(Workspace workspace, Stream stream, const Epilogue& epilogue) const {
+    return with_index<direct_filters>(index_, [&](auto index) {
+      constexpr std::size_t chosen = decltype(index)::value;
+      if constexpr (has_kernels && chosen < filter_count) {
+        return run<direct_filters[chosen]>(workspace, stream, epilogue);
+      } else {
+        return Status(StatusCode::runtime_error, "no direct planar kernel takes this problem");
+      }
+    });
   }
 
  private:
@@ -113,10 +111,15 @@ class DirectAlgorithm {
            is_aligned(image.data, 4) && span * sizeof(T) <= max_extent;
   }
 
+  [[nodiscard]] bool is_possible() const {
+    const auto [depth, height, width] = conv_.filter_strides;
+    return index_ < filter_count && conv_.batch > 0 && result_.sizes[1] >= least_rows &&
+           has_words(source_) && has_words(result_) && max(height, width) <= max_extent / 16;
+  }
+
   /// AMD counts a grid's threads in 32 bits.
   [[nodiscard]] bool has_few_blocks() const {
-    const DirectConv conv = describe();
-    return 1.0 * conv.pieces.divisor() * conv.channel_blocks.divisor() * conv_.batch *
+    return 1.0 * direct_.pieces.divisor() * direct_.channel_blocks.divisor() * conv_.batch *
                direct_threads <=
            max_extent;
   }
@@ -170,40 +173,38 @@ class DirectAlgorithm {
     return best;
   }
 
-  static int splits(const DirectConv& conv) {
-    return conv.pieces.divisor() * ceil_div(conv.batch, conv.block_images);
+  [[nodiscard]] int splits() const {
+    return direct_.pieces.divisor() * ceil_div(direct_.batch, direct_.block_images);
   }
-  static int blocks(const DirectConv& conv) { return splits(conv) * conv.channel_blocks.divisor(); }
+  [[nodiscard]] int blocks() const { return splits() * direct_.channel_blocks.divisor(); }
 
   [[nodiscard]] WorkspaceLayout workspace_layout() const {
     WorkspaceLayout workspace;
-    if (is_weight)
-      workspace.reserve(sizeof(float) * splits(describe()) * conv_.groups * conv_.taps());
+    if (is_weight) workspace.reserve(sizeof(float) * splits() * conv_.groups * conv_.taps());
     return workspace;
   }
 
   template <SquareFilter square, class Epilogue>
   Status run(Workspace workspace, Stream stream, [[maybe_unused]] const Epilogue& epilogue) const {
     COHORT_DETAIL_TRY(workspace_layout().check(workspace));
-    const DirectConv conv = describe();
     if constexpr (is_weight) {
       auto* partials = WorkspaceLayout::at<float>(workspace, 0);
       COHORT_DETAIL_TRY((detail::launch<DirectWeightGradient<T, square>>(
-          {conv, splits(conv), partials}, blocks(conv), stream)));
+          {direct_, splits(), partials}, blocks(), stream)));
       return reduce_gradient<Gradient>(conv_, {{1, conv_.taps()}},
-                                       {partials, FastDivisor(splits(conv))}, stream);
+                                       {partials, FastDivisor(splits())}, stream);
     } else {
       const auto [data, strides] = walked_filter(conv_, sizeof(T), is_mirrored_);
       const DirectFilter weights{data, conv_.filter_group_stride, static_cast<int>(strides[1]),
                                  static_cast<int>(strides[2])};
       constexpr int sector_bytes = 32;
-      const PlaneStack& result = conv.result;
+      const PlaneStack& result = direct_.result;
       const bool stages =
-          conv.pieces.divisor() == 1 && result.row_stride == 4 * result.words &&
+          direct_.pieces.divisor() == 1 && result.row_stride == 4 * result.words &&
           result.row_stride % sector_bytes != 0 && result.row_stride < 3 * sector_bytes &&
           (conv_.groups == 1 || result.channel_stride == result.rows * result.row_stride);
-      return detail::launch<DirectData<T, square, Epilogue>>({conv, weights, stages, epilogue},
-                                                             blocks(conv), stream);
+      return detail::launch<DirectData<T, square, Epilogue>>({direct_, weights, stages, epilogue},
+                                                             blocks(), stream);
     }
   }
 
@@ -213,6 +214,7 @@ class DirectAlgorithm {
   const ImageGeometry& source_;
   const ImageGeometry& result_;
   std::size_t index_ = 0;
+  DirectConv direct_{};
 };
 
 }  // namespace cohort::detail

@@ -83,15 +83,15 @@ class WindowAlgorithm {
     return {};
   }
 
-  template <std::size_t index = 0, class Epilogue>
+  template <class Epilogue>
   Status launch([[maybe_unused]] Workspace workspace, [[maybe_unused]] Stream stream,
                 [[maybe_unused]] const Epilogue& epilogue) const {
-    if constexpr (!has_kernels || index == std::size(window_shapes)) {
-      return Status(StatusCode::runtime_error, "no window kernel takes this problem");
-    } else if (index == index_) {
-      return run<window_shapes[index]>(workspace, stream, epilogue);
+    if constexpr (has_kernels) {
+      return with_index<window_shapes>(index_, [&](auto index) {
+        return run<window_shapes[decltype(index)::value]>(workspace, stream, epilogue);
+      });
     } else {
-      return launch<index + 1>(workspace, stream, epilogue);
+      return Status(StatusCode::runtime_error, "the window kernels take only NHWGC");
     }
   }
 

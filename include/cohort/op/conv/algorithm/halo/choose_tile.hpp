@@ -172,9 +172,7 @@ class HaloTileChooser {
                        PatchMover::segment_bytes;
 
     const auto resident_with = [&](int bytes) {
-      const int reserved = is_hopper() ? reserved_shared_bytes : 0;
-      return std::min((capacity + reserved) / (bytes + reserved),
-                      channel_block.most_blocks_per_unit);
+      return std::min(blocks_that_fit(target_, bytes), channel_block.most_blocks_per_unit);
     };
     // On AMD the next patch waits in registers, and needs no stage of its own.
     const int most_stages = shape.loader == Loader::box ? most_halo_stages : 2;

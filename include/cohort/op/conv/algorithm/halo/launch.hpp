@@ -35,14 +35,6 @@ inline std::size_t choose_slots(int steps, int taps) {
   return best;
 }
 
-template <std::size_t index = 0, class Action>
-Status with_slots(std::size_t chosen, const Action& action) {
-  if constexpr (index + 1 < slot_classes) {
-    if (chosen != index) return with_slots<index + 1>(chosen, action);
-  }
-  return action(std::integral_constant<std::size_t, index>{});
-}
-
 class HaloLaunch {
  public:
   HaloLaunch() = default;
@@ -122,7 +114,7 @@ class HaloLaunch {
              weights, halo_.step_taps(), weight_atoms(), params.maps.tickets},
             blocks_for(std::int64_t{weight_atoms()} * wave_size(target), Pack::threads), stream));
       }
-      return with_slots(slot_class_, [&](auto index) {
+      return with_index<halo_slots>(slot_class_, [&](auto index) {
         return launch_blocks<HaloData<target, T, halo_slots[decltype(index)::value], Epilogue>>(
             params, stream);
       });
@@ -144,7 +136,7 @@ class HaloLaunch {
     COHORT_DETAIL_TRY(encode_halo_maps(halo_, params.conv, params.maps));
     COHORT_DETAIL_TRY(with_target(limits_.device.target, [&](auto on) {
       constexpr Target target = decltype(on)::value;
-      return with_slots(slot_class_, [&](auto index) {
+      return with_index<halo_slots>(slot_class_, [&](auto index) {
         return launch_blocks<HaloWeightGradient<target, T, halo_slots[decltype(index)::value]>>(
             params, stream);
       });

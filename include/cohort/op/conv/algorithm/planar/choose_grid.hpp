@@ -31,7 +31,8 @@ class PlanarGridChooser {
       for (const int strip : {short_strip, long_strip}) {
         if (strip == long_strip && planar_.is_weight()) continue;
         const int blocks = planar_resident_blocks(strip, planar_.is_weight());
-        const int share = max((capacity / blocks) - reserved_shared_bytes, 32 * 1024);
+        const int share =
+            max((capacity / blocks) - reserved_shared_bytes(device_.target), 32 * 1024);
         weigh_tiles(strip, is_alone ? capacity : share, best);
       }
       if (best.clocks != unfit) break;
