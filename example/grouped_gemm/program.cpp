@@ -55,6 +55,11 @@ std::string op_name(const GemmProblem& problem) {
   return support::text("cohort_grouped_gemm_", name(problem.mode), '_', describe(problem.kind));
 }
 
+const char* why_elements(const GemmProblem& problem) {
+  if (problem.config) return "it is pinned";
+  return "aligned copies would cost more than they save, or no other takes these layouts";
+}
+
 void print_problem(const GemmProblem& problem, const Plan& plan, bool has_default_sizes) {
   constexpr std::size_t most_groups_shown = 16;
   std::cout << "Device: " << support::device_info().description << '\n';
@@ -75,8 +80,10 @@ void print_problem(const GemmProblem& problem, const Plan& plan, bool has_defaul
   if (problem.a_scales) std::cout << "Scales of A: " << describe(*problem.a_scales) << '\n';
   if (problem.b_scales) std::cout << "Scales of B: " << describe(*problem.b_scales) << '\n';
   std::cout << "Kernel: " << support::describe(plan.config) << ", with a workspace of "
-            << plan.workspace_bytes << " bytes\n"
-            << std::flush;
+            << plan.workspace_bytes << " bytes\n";
+  if (plan.config.loader == Loader::element)
+    std::cout << "Note: the slow element loader runs, as " << why_elements(problem) << '\n';
+  std::cout << std::flush;
 }
 
 bool validate(const GemmProblem& problem, const GemmOperands& operands) {

@@ -139,17 +139,14 @@ TEST_F(GemmConfig, MoreRaggedGroupsThanAWaveHasLanes) {
   }
 }
 
-TEST_F(GemmConfig, AlignedProblemsTakeAFastLoaderAndOtherListsTheGeneralOne) {
+TEST_F(GemmConfig, AlignedProblemsTakeAFastLoader) {
   for (const GemmKind& kind : harness::compiled_gemm_kinds()) {
     for (const GemmMode mode : both_modes) {
-      GemmProblem problem{
+      const GemmProblem problem{
           .mode = mode, .kind = kind, .groups = groups_of({200, 56}, {.n = 136, .k = 72})};
       if (!may_need_element_loader(problem)) {
         EXPECT_NE(loader_for(problem), Loader::element) << describe(problem);
       }
-      if (mode != GemmMode::list) continue;
-      problem.b_placement.misalignment = 2;
-      EXPECT_EQ(loader_for(problem), Loader::element) << describe(problem);
     }
   }
 }

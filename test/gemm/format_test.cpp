@@ -73,29 +73,29 @@ TEST_F(GemmFormat, EveryKernelHandlesTilesAndTails) {
   }
 }
 
-TEST_F(GemmFormat, UnalignedStacksAreRealigned) {
+TEST_F(GemmFormat, UnalignedOperandsAreRealigned) {
   const std::int64_t scale = support::is_emulator() ? 1 : 4;
   for (const GemmKind& kind : harness::device_gemm_kinds()) {
     if (kind.a_layout != Layout::row_major || kind.b_layout != Layout::column_major) continue;
-    GemmProblem problem =
-        with_usual_scales({.mode = GemmMode::ragged_m,
-                           .kind = kind,
-                           .groups = groups_of({190 * scale, 5}, {.n = 250 * scale, .k = 266})});
-    EXPECT_NE(loader_for(problem), Loader::element) << describe(problem);
-    EXPECT_TRUE(sample_is_right(problem, 23));
+    for (const GemmMode mode : both_modes) {
+      const GemmProblem problem = with_usual_scales(
+          {.mode = mode,
+           .kind = kind,
+           .groups = groups_of({190 * scale, 5}, {.n = 250 * scale, .k = (256 * scale) + 10})});
+      EXPECT_NE(loader_for(problem), Loader::element) << describe(problem);
+      EXPECT_TRUE(sample_is_right(problem, 23));
+    }
   }
 }
 
 TEST_F(GemmFormat, AlignedOperandsAlongKTakeAFastLoader) {
   for (const GemmKind& kind : harness::device_gemm_kinds()) {
     if (kind.a_layout != Layout::row_major) continue;
-    GemmProblem problem = with_usual_scales({.mode = GemmMode::ragged_m,
-                                             .kind = kind,
-                                             .groups = groups_of({200, 5}, {.n = 136, .k = 160})});
+    const GemmProblem problem =
+        with_usual_scales({.mode = GemmMode::ragged_m,
+                           .kind = kind,
+                           .groups = groups_of({200, 5}, {.n = 136, .k = 160})});
     EXPECT_NE(loader_for(problem), Loader::element) << describe(problem);
-    problem.a_placement.misalignment = 2;
-    problem.mode = GemmMode::list;
-    EXPECT_EQ(loader_for(problem), Loader::element) << describe(problem);
   }
 }
 

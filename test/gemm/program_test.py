@@ -119,7 +119,9 @@ class CommandLine(ProgramTest):
         names = self.call("-config=none").stderr.partition("one of")[2].split()
         self.assertGreater(len(names), 1)
         for name in names:
-            self.assertIn(f"Kernel: {name},", self.passes(f"{SMALL} -config={name}"))
+            output = self.passes(f"{SMALL} -config={name}")
+            self.assertIn(f"Kernel: {name},", output)
+            self.assertEqual("element loader runs, as it is pinned" in output, "element" in name)
 
     def test_no_verdict_without_validation(self):
         result = self.call(*SMALL.split(), "-validate=0", "-json=1")

@@ -1,4 +1,7 @@
 // Unaligned operands that reach the fast loaders through the workspace.
+#include <vector>
+
+#include "support/random.hpp"
 #include "test/gemm/harness.hpp"
 
 namespace cohort::test {
@@ -39,6 +42,50 @@ TEST_F(GemmRealigned, SoIsAWeightGradient) {
   problem.a_placement.misalignment = 2;
   EXPECT_NE(loader_for(problem), Loader::element);
   EXPECT_TRUE(runs_right(problem));
+}
+
+TEST_F(GemmRealigned, LinesAcrossKMayEndInsideAChunk) {
+  const std::int64_t scale = support::is_emulator() ? 1 : 4;
+  const GroupShape odd{.m = (264 * scale) + 3, .n = (248 * scale) + 1, .k = 301 * scale};
+  for (const Layout a : both_layouts) {
+    for (const Layout b : both_layouts) {
+      const GemmKind kind{ElementType::bf16, ElementType::bf16, a, b};
+      std::vector<GemmMode> modes{GemmMode::list};
+      if (a == Layout::row_major) modes.push_back(GemmMode::ragged_m);
+      if (a == Layout::column_major && b == Layout::row_major) modes.push_back(GemmMode::ragged_k);
+      for (const GemmMode mode : modes) {
+        const GemmProblem problem{.mode = mode, .kind = kind, .groups = {odd, odd}};
+        EXPECT_NE(loader_for(problem), Loader::element) << describe(problem);
+        EXPECT_TRUE(sample_is_right(problem, 7));
+      }
+    }
+  }
+}
+
+// More copies than one launch makes, and more groups than one launch describes on AMD.
+TEST_F(GemmRealigned, AListCopiesOnlyWhatItMust) {
+  const std::int64_t scale = support::is_emulator() ? 1 : 4;
+  support::Random random(40);
+  GemmProblem problem{.kbatch = 2};
+  for (int i = 0; i < 60; ++i) {
+    GroupShape group{random.between(1, 70 * scale), random.between(1, 130 * scale),
+                     random.pick({0, 7, 131, 192, 192, 250})};
+    if (random.one_in(9)) group.m = 0;
+    if (random.one_in(3)) (random.one_in(2) ? group.a_stride : group.b_stride) = group.k + 3;
+    problem.groups.push_back(group);
+  }
+  EXPECT_NE(loader_for(problem), Loader::element);
+  const GemmTrial trial(problem);
+  const support::Graph graph = trial.capture();
+  graph.replay(trial.stream);
+  EXPECT_TRUE(trial.is_right());
+
+  GemmProblem one_odd = problem_of(GemmMode::list, {.k = 192});
+  const std::size_t aligned_bytes = GemmTrial(one_odd).workspace.bytes();
+  GroupShape& last = one_odd.groups.back();
+  last.a_stride = 193;
+  const std::size_t copy_bytes = 2 * last.m * last.k;
+  EXPECT_NEAR(GemmTrial(one_odd).workspace.bytes(), aligned_bytes + copy_bytes, 256);
 }
 
 TEST_F(GemmRealigned, WithoutRoomForTheCopiesItRunsInPlace) {

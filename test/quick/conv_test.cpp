@@ -48,7 +48,8 @@ TEST_F(QuickConv, Depthwise) {
 
 TEST_F(QuickConv, SmallFilters) {
   for (const ConvAxis& axis : {padded(14, 3, 1), padded(12, 5, 2), padded(12, 3, 1, 2)}) {
-    expect_right_by("depthwise, window", {.shape = square(2, 6, 1, 1, axis)}, 2);
+    for (const ElementType type : {ElementType::f16, ElementType::bf16, ElementType::f32})
+      expect_right_by("depthwise, window", {.type = type, .shape = square(2, 6, 1, 1, axis)}, 2);
   }
   for (const std::int64_t filter : {3, 4})
     expect_right_by("depthwise, window", {.shape = {9, 6, 1, 1, {}, {}, padded(20, filter, 2)}});
@@ -80,6 +81,11 @@ TEST_F(QuickConv, Planar) {
 
 TEST_F(QuickConv, Pointwise) {
   expect_right_by("pointwise", {.layout = ImageLayout::ngchw, .shape = square(2, 1, 72, 48, {12})});
+}
+
+TEST_F(QuickConv, MergedPixels) {
+  expect_right_by("implicit GEMM on merged pixels",
+                  {.shape = square(8 * device_factor(), 1, 30, 26, {14})});
 }
 
 TEST_F(QuickConv, Restaged) {

@@ -1,8 +1,10 @@
 // Each configuration, with enough steps for its main loop, and a tail on every axis.
 #include <algorithm>
+#include <tuple>
 
 #include "instances/call.hpp"
 #include "test/gemm/harness.hpp"
+#include "test/weight_only/checkpoint.hpp"
 #include "test/weight_only/gemm_trial.hpp"
 
 namespace cohort::test {
@@ -78,6 +80,34 @@ TEST_F(QuickGemm, SplitKAndSeveralTilesOfABlock) {
                           .groups = groups_of({9, 1, 20}, {.n = 24, .k = 5 * 64}),
                           .kbatch = 4,
                           .config = large}));
+}
+
+TEST_F(QuickGemm, Realigned) {
+  for (const GemmProblem& problem :
+       {GemmProblem{.mode = GemmMode::ragged_m,
+                    .kind = {ElementType::bf16},
+                    .groups = groups_of({130, 61}, {.n = 200, .k = 193})},
+        GemmProblem{.mode = GemmMode::ragged_k,
+                    .kind = weight_gradient_kind,
+                    .groups = groups_of_depths({301, 70}, {.m = 267, .n = 250})}}) {
+    EXPECT_NE(loader_for(problem), Loader::element);
+    EXPECT_TRUE(sample_is_right(problem, 7));
+  }
+}
+
+TEST_F(QuickGemm, Repack) {
+  support::Random random(1);
+  for (const auto& [format, code, scale] : {std::tuple{Checkpoint::awq, Scalar::int4, Scalar::f16},
+                                            {Checkpoint::gptq, Scalar::int4, Scalar::f16},
+                                            {Checkpoint::aiter_mx, Scalar::fp4, Scalar::e8m0}}) {
+    const bool has_zeros = code == Scalar::int4;
+    const Weights weights({code, scale, Grouping::per_32, 2, 32, 256}, has_zeros, random);
+    const DeviceStack stack(weights);
+    stack.repack(format, weights, has_zeros);
+    EXPECT_EQ(stack.codes.download<std::uint8_t>(), weights.plain_codes());
+    EXPECT_EQ(stack.scales.download<std::uint8_t>(), encode_scales(scale, weights.scales));
+    if (has_zeros) EXPECT_EQ(stack.zeros.download<std::uint8_t>(), weights.zeros);
+  }
 }
 
 TEST_F(QuickGemm, WeightOnly) {

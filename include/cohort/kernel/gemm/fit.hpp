@@ -78,15 +78,16 @@ COHORT_HOST_DEVICE constexpr bool uses_map(Config config, const GemmKind& kind, 
 /// What an operand lacks for a fast loader, or null.
 COHORT_HOST_DEVICE const char* misfit(Config config, const GemmKind& kind, const AnyGroup& group,
                                       int side) {
-  const Matrix matrix = side == 0 ? kind.matrix_a(group) : kind.matrix_b(group);
+  const Matrix matrix = kind.operand(group, side);
   if (config.loader == Loader::element || group.m == 0 || group.n == 0 || group.k == 0)
     return nullptr;
   const std::int64_t stride = matrix.stride() * matrix.element_bytes;
   const std::int64_t length = matrix.length * matrix.element_bytes;
   if (!is_aligned(matrix.data, chunk_bytes)) return "an address that is a multiple of 16 bytes";
   if (stride % chunk_bytes != 0) return "a stride that is a multiple of 16 bytes";
-  // TMA fills a line up with zeros, but a code of zero need not mean zero.
-  const bool fills_lines = uses_dma(config, kind, side) && !is_widened(config.target, kind, side);
+  // TMA and realignment fill a line up with zeros, but a code of zero need not mean zero.
+  const bool fills_lines =
+      (uses_dma(config, kind, side) || kind.is_realigned) && !is_widened(config.target, kind, side);
   if (!fills_lines && length % chunk_bytes != 0)
     return "lines that are a multiple of 16 bytes long";
   if (uses_dma(config, kind, side))

@@ -78,6 +78,8 @@ struct GemmKind {
   bool gathered;
   bool gated;
   Gates gates;
+  /// Whether unaligned operands are copies, whose lines go on with zeros to the end of a chunk.
+  bool is_realigned;
   /// A's rows if it is gathered.
   std::int64_t source_rows;
 
@@ -112,6 +114,11 @@ struct GemmKind {
 
   [[nodiscard]] COHORT_HOST_DEVICE Matrix matrix_b(const AnyGroup& group) const {
     return matrix(b, group.b, group.b_stride, b_rows(group), group.k, b_along_k());
+  }
+
+  /// A (side 0) or B (side 1).
+  [[nodiscard]] COHORT_HOST_DEVICE Matrix operand(const AnyGroup& group, int side) const {
+    return side == 0 ? matrix_a(group) : matrix_b(group);
   }
 
   [[nodiscard]] COHORT_HOST_DEVICE Matrix matrix_e(const AnyGroup& group) const {

@@ -8,10 +8,10 @@
 
 namespace cohort::detail {
 
-/// Copies a stack of matrices with any alignment into lines of whole chunks, which end in zeros.
+/// Copies stacks of matrices with any alignment into lines of whole chunks, which end in zeros.
 /// A thread writes one chunk.
 struct RealignLines {
-  struct Params {
+  struct Stack {
     const std::byte* from;
     Chunk* to;
     /// In bytes, like the next two.
@@ -22,29 +22,52 @@ struct RealignLines {
     FastDivisor lines;
     FastDivisor line_chunks;
     int chunks;
+    int first_block;
+  };
+
+  /// AMD's parameters have 4 KiB.
+  static constexpr int capacity = 48;
+
+  struct Params {
+    Stack stacks[capacity];
+    int count;
   };
 
   static constexpr int threads = 256;
   static constexpr int shared_bytes = 0;
 
   COHORT_DEVICE static void run(const Params& params) {
-    const int index = (block_index() * threads) + thread_index();
-    if (index >= params.chunks) return;
-    const auto [row, chunk] = params.line_chunks.split(index);
-    const auto [matrix, line] = params.lines.split(row);
-    const std::byte* from = params.from + (matrix * params.matrix_stride) +
-                            (line * params.line_stride) + (chunk * chunk_bytes);
-    const int left = params.length - (chunk * chunk_bytes);
+    const Stack& stack = params.stacks[own_stack(params)];
+    const int index = ((block_index() - stack.first_block) * threads) + thread_index();
+    if (index >= stack.chunks) return;
+    const auto [row, chunk] = stack.line_chunks.split(index);
+    const auto [matrix, line] = stack.lines.split(row);
+    const std::byte* from = stack.from + (matrix * stack.matrix_stride) +
+                            (line * stack.line_stride) + (chunk * chunk_bytes);
+    const int left = stack.length - (chunk * chunk_bytes);
     Chunk values{};
     if (left > 0) {
-      values = params.unit == 4   ? load<std::uint32_t>(from, left)
-               : params.unit == 2 ? load<std::uint16_t>(from, left)
-                                  : load<std::uint8_t>(from, left);
+      values = stack.unit == 4   ? load<std::uint32_t>(from, left)
+               : stack.unit == 2 ? load<std::uint16_t>(from, left)
+                                 : load<std::uint8_t>(from, left);
     }
-    global_store(params.to + index, values);
+    global_store(stack.to + index, values);
   }
 
  private:
+  COHORT_DEVICE static int own_stack(const Params& params) {
+    int first = 0;
+    for (int end = params.count; end - first > 1;) {
+      const int middle = (first + end) / 2;
+      if (params.stacks[middle].first_block <= block_index()) {
+        first = middle;
+      } else {
+        end = middle;
+      }
+    }
+    return first;
+  }
+
   template <class Unit>
   COHORT_DEVICE static Chunk load(const std::byte* from, int bytes) {
     return load_units<4>(reinterpret_cast<const Unit*>(from), bytes / int{sizeof(Unit)});

@@ -216,9 +216,8 @@ struct WriteRecords {
                          .k = record.k,
                          .a_stride = record.a_stride,
                          .b_stride = record.b_stride};
-    write_tensor_map(
-        places.maps + (2 * std::int64_t{index}) + side, places.patterns[side],
-        (side == 0 ? places.kind.matrix_a(group) : places.kind.matrix_b(group)).mapped());
+    write_tensor_map(places.maps + (2 * std::int64_t{index}) + side, places.patterns[side],
+                     places.kind.operand(group, side).mapped());
   }
 };
 

@@ -8,6 +8,7 @@
 
 #include "cohort/kernel/gemm/kind.hpp"
 #include "cohort/op/gemm/arguments.hpp"
+#include "cohort/op/gemm/realigned_group.hpp"
 
 namespace cohort::detail {
 
@@ -44,6 +45,8 @@ struct GemmCall {
   const float* row_weights = nullptr;
   const void* products = nullptr;
   int gating_bytes = 0;
+  /// The copies of a realigned list.
+  Chunk* copies = nullptr;
 
   void default_sizes() {
     const void* output = form == Form::device_list ? list : bounds.e;
@@ -65,7 +68,7 @@ struct GemmCall {
     AnyGroup group;
     std::memcpy(&group, static_cast<const std::byte*>(list) + (index * sizeof group), sizeof group);
     default_to_empty(group.e, group.m, group.n, group.k);
-    return group;
+    return kind.is_realigned ? realigned(kind, group) : group;
   }
 
   /// Everything that a ragged or masked call touches, as one group with the first B or E.

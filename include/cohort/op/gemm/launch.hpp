@@ -86,22 +86,37 @@ inline DeviceGroups device_groups(const GemmCall& call, const Pass& pass) {
           .takes_leftovers = pass.takes_leftovers};
 }
 
+/// What the earlier groups of a list take of the workspace.
+struct ListTotals {
+  std::int64_t partials = 0;
+  std::int64_t copied_chunks = 0;
+};
+
 /// Puts the deepest groups first, so that the blocks' shares of the tiles come out even.
 template <int capacity>
 Status write_host_records(const GemmCall& call, const RecordPlaces& places, int first, int count,
-                          std::int64_t& earlier_partials, Stream stream) {
+                          ListTotals& totals, Stream stream) {
   std::int64_t order[capacity];
-  for (int i = 0; i < count; ++i) order[i] = ((max_extent - call.listed(first + i).k) << 16) + i;
+  const Chunk* copies[capacity];
+  for (int i = 0; i < count; ++i) {
+    const AnyGroup group = call.listed(first + i);
+    order[i] = ((max_extent - group.k) << 16) + i;
+    copies[i] = call.copies + totals.copied_chunks;
+    if (!call.kind.is_realigned) continue;
+    totals.copied_chunks += copied_chunks(call.kind, group, 0) + copied_chunks(call.kind, group, 1);
+  }
   std::sort(order, order + count);
   using Kernel = WriteRecords<HostGroups<capacity>>;
   typename Kernel::Params params{places};
   for (int i = 0; i < count; ++i) {
     const auto listed = static_cast<int>(order[i] & 0xffff);
     GroupRecord& record = params.source.records[i];
-    record = call.kind.record(call.listed(first + listed));
+    const AnyGroup group = call.listed(first + listed);
+    record = call.kind.record(call.kind.is_realigned ? placed_at(call.kind, group, copies[listed])
+                                                     : group);
     record.displacement = listed - i;
-    record.earlier_partials = earlier_partials;
-    earlier_partials += std::int64_t{record.m} * partial_pitch(record.n);
+    record.earlier_partials = totals.partials;
+    totals.partials += std::int64_t{record.m} * partial_pitch(record.n);
   }
   params.places.records += first;
   if (places.uses_map[0] || places.uses_map[1]) params.places.maps += 2 * std::int64_t{first};
@@ -123,11 +138,11 @@ Status write_records(const GemmCall& call, const RecordPlaces& places, const Pas
     // Large parameters take long to launch.
     constexpr int few = 36;
     constexpr int many = parameter_capacity > 4096 ? 320 : few;
-    std::int64_t sums = 0;
-    if (groups <= few) return write_host_records<few>(call, places, 0, groups, sums, stream);
+    ListTotals totals;
+    if (groups <= few) return write_host_records<few>(call, places, 0, groups, totals, stream);
     for (int first = 0; first < groups; first += min(many, groups - first)) {
       COHORT_DETAIL_TRY(
-          write_host_records<many>(call, places, first, min(many, groups - first), sums, stream));
+          write_host_records<many>(call, places, first, min(many, groups - first), totals, stream));
     }
     return {};
   }

@@ -286,8 +286,8 @@ class GemmPlanner {
     double clocks = 0;
     if (!GemmPlanner(realignment.call(), table_, device_).choose_by_model(fast, on_copies, clocks))
       return;
-    clocks +=
-        launch_clocks + (realignment.bytes() / copied_bytes_per_clock / device_.compute_units);
+    clocks += (realignment.launches() * launch_clocks) +
+              (realignment.bytes() / copied_bytes_per_clock / device_.compute_units);
     realignment.reserve(on_copies.first.workspace);
     if (clocks >= in_place || on_copies.workspace().bytes() > room) return;
     index = fast;
