@@ -65,7 +65,7 @@ void add_every_form() {
   add_gemm<GroupedGemmList<In, Out, a, b>, multiplies_by_ds>();
   add_gemm<DeviceGemmList<In, Out, a, b>, multiplies_by_ds>();
   if constexpr (a == Layout::row_major) add_gemm<MaskedGemm<In, Out, b>, multiplies_by_ds>();
-  if constexpr (sizeof(ElementOfA<In>) == 2 && b != Layout::preshuffled) {
+  if constexpr (sizeof(cohort::detail::ElementOfA<In>) == 2 && b != Layout::preshuffled) {
     add_gemm<RaggedKGemm<In, Out, a, b>, multiplies_by_ds>();
   }
 }

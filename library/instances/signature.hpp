@@ -89,8 +89,8 @@ constexpr Signature gemm_signature(Operator form, Layout a, Layout b) {
   using Operands = cohort::detail::Operands<In>;
   constexpr bool is_weight_only = Operands::scaling == cohort::detail::Scaling::weight_only;
   return {.op = form,
-          .in = scalar_of<ElementOfA<In>>,
-          .b = scalar_of<ElementOfB<In>>,
+          .in = scalar_of<cohort::detail::ElementOfA<In>>,
+          .b = scalar_of<cohort::detail::ElementOfB<In>>,
           .out = scalar_of<Out>,
           .scaling = Operands::scaling,
           .weight_scale = is_weight_only ? scalar_of<typename Operands::Scale> : Scalar::none,

@@ -34,7 +34,9 @@ Status run_pointwise(const detail::ConvCall& call,
 
 Status run_depthwise(const detail::ConvCall& call,
                      const BiasResidualActivation<bf16, Gelu>& epilogue) {
-  return detail::DepthwiseAlgorithm<bf16, ImageLayout::nhwgc, void>(call).launch({}, {}, epilogue);
+  const detail::DepthwiseAlgorithm<bf16, ImageLayout::nhwgc, void> depthwise(call);
+  COHORT_DETAIL_TRY(depthwise.launch({}, {}, detail::placed(epilogue, {})));
+  return depthwise.launch({}, {}, epilogue);
 }
 
 Status run_small_filters(const detail::ConvCall& call,

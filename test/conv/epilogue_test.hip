@@ -212,6 +212,8 @@ TEST_F(ConvEpilogue, ARestagedResultHasTheCallersPositions) {
   for (const Direction direction : {Direction::forward, Direction::backward_data}) {
     expect_applied({.direction = direction, .shape = square(batch, 57, 1, 1, padded(14, 3, 1))},
                    "restaged halo");
+    expect_applied({.direction = direction, .shape = square(batch, 57, 1, 1, padded(14, 9, 4))},
+                   "restaged depthwise");
   }
   ConvProblem patches{.shape = square(2 * batch, 1, 16, 3, padded(5, 9, 0, 9))};
   patches.shape.transposed = true;

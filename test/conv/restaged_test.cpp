@@ -69,6 +69,14 @@ TEST_P(ConvRestaged, GroupsAndChannelsArePadded) {
       {.shape = square(batch(2), 1, 60, 68, padded(7, 3, 1)), .float_gradient = true}));
 }
 
+TEST_P(ConvRestaged, AnOddDepthwiseLayerMayHaveALongFilter) {
+  for (const ConvAxis& axis : {padded(15, 11, 5), padded(20, 9, 4, 3)}) {
+    ConvTrial trial({.direction = GetParam(), .shape = square(batch(2), 61, 1, 1, axis)});
+    ConvTrial::spoil(*trial.operands.inputs()[0], 3);
+    EXPECT_TRUE(trial.runs_right_by("restaged depthwise"));
+  }
+}
+
 // The stem kernel would take a multiple of 8 results.
 TEST_P(ConvRestaged, FirstLayersAndPatchesFoldTheFiltersWidth) {
   // Where patches lie in whole chunks, they are a view of x, and the workspace holds no image.

@@ -106,7 +106,8 @@ TEST_F(QuickGemm, Repack) {
     stack.repack(format, weights, has_zeros);
     EXPECT_EQ(stack.codes.download<std::uint8_t>(), weights.plain_codes());
     EXPECT_EQ(stack.scales.download<std::uint8_t>(), encode_scales(scale, weights.scales));
-    if (has_zeros) EXPECT_EQ(stack.zeros.download<std::uint8_t>(), weights.zeros);
+    if (!has_zeros) continue;
+    EXPECT_EQ(stack.zeros.download<std::uint8_t>(), weights.zeros);
   }
 }
 

@@ -59,13 +59,12 @@ struct Operands<MxScaled<A, B>> : OperandPair<A, B, Scaling::mx, e8m0> {};
 template <class T, class Code, class Scale>
 struct Operands<WeightOnly<T, Code, Scale>> : OperandPair<T, Code, Scaling::weight_only, Scale> {};
 
+template <class In>
+using ElementOfA = typename Operands<In>::A;
+template <class In>
+using ElementOfB = typename Operands<In>::B;
+template <class In>
+using ScalesOf = Scales<const typename Operands<In>::Scale>;
+
 }  // namespace detail
-
-template <class In>
-using ElementOfA = typename detail::Operands<In>::A;
-template <class In>
-using ElementOfB = typename detail::Operands<In>::B;
-template <class In>
-using ScalesOf = Scales<const typename detail::Operands<In>::Scale>;
-
 }  // namespace cohort

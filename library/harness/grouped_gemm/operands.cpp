@@ -141,7 +141,7 @@ DeviceBuffer allocate_scales(const GemmProblem& problem, Side side,
   return buffer;
 }
 
-ScalesOf<void> scales_of(const GemmInput& input) {
+detail::ScalesOf<void> scales_of(const GemmInput& input) {
   if (!input.scales) return {};
   return {reinterpret_cast<const float*>(input.scales->data), input.scales->format.grouping,
           input.scales->format.layout};

@@ -28,8 +28,8 @@ struct Weights {
 
   template <class In>
   [[nodiscard]] ExpertWeights<bf16, In> arguments() const {
-    using Scale = std::remove_pointer_t<decltype(ScalesOf<In>::data)>;
-    return {.data = codes.data<ElementOfB<In>>(),
+    using Scale = std::remove_pointer_t<decltype(detail::ScalesOf<In>::data)>;
+    return {.data = codes.data<detail::ElementOfB<In>>(),
             .scales = {scales.data<Scale>(), grouping},
             .zeros = zeros.data<std::uint8_t>(),
             .bias = bias.data<bf16>()};

@@ -60,11 +60,11 @@ def _channels_last(x: Tensor) -> Tensor:
 def _is_channels_last(weight: Tensor) -> bool:
     """As in PyTorch, a channels-last weight makes the result so."""
     strides = weight.stride()
-    return strides[1] == 1 and strides[-1] == weight.shape[1] and strides[0] > 1
+    return bool(strides[1] == 1 and strides[-1] == weight.shape[1] and strides[0] > 1)
 
 
 def _is_planar(x: Tensor, weight: Tensor) -> bool:
-    return x.dim() == weight.dim() > 3 and x.stride(1) != 1
+    return bool(x.dim() == weight.dim() > 3 and x.stride(1) != 1)
 
 
 def _convolve(function: Any, x: Tensor, weight: Tensor, *others: Any) -> Tensor:
@@ -78,7 +78,7 @@ def _convolve(function: Any, x: Tensor, weight: Tensor, *others: Any) -> Tensor:
 
 
 def _direct_settings(layer: nn.Module, x: Tensor, weight: Tensor) -> tuple[Any, ...] | None:
-    """Stride, padding and dilation, if the operator takes such calls as they are, autocast or not."""
+    """Stride, padding and dilation, if such calls go straight to the operator, autocast or not."""
     if _is_wide(layer) or _call_obstacle(layer, x, weight) or x.dim() != weight.dim():
         return None
     if layer.padding_mode != "zeros" or isinstance(layer.padding, str):

@@ -26,8 +26,8 @@ namespace cohort {
 template <class In, class Out = In, Layout a_layout = Layout::row_major,
           Layout b_layout = Layout::column_major>
 struct GroupedGemm {
-  const ElementOfA<In>* a = nullptr;
-  const ElementOfB<In>* b = nullptr;
+  const detail::ElementOfA<In>* a = nullptr;
+  const detail::ElementOfB<In>* b = nullptr;
   Out* e = nullptr;
   /// Device memory: the row at which each group ends, without a leading 0. An end is read as no
   /// less than those before it and no more than max_rows.
@@ -50,8 +50,8 @@ struct GroupedGemm {
   bool zero_unused_rows = false;
   /// For 8- and 4-bit operands: those of A as one [max_rows, k] matrix, and those of a stack of
   /// [n, k] weights. Grouping::per_matrix means one for each group, on both sides.
-  ScalesOf<In> a_scales{};
-  ScalesOf<In> b_scales{};
+  detail::ScalesOf<In> a_scales{};
+  detail::ScalesOf<In> b_scales{};
   /// Optional for int4x2 weights: a zero point for each scale, in the scales' layout.
   const std::uint8_t* b_zeros = nullptr;
   /// Unless 0, the launch keeps to this many compute units, and leaves the rest to other streams.
@@ -64,8 +64,8 @@ struct GroupedGemm {
 /// [groups, max_rows, k] and E is [groups, max_rows, n], both row-major.
 template <class In, class Out = In, Layout b_layout = Layout::column_major>
 struct MaskedGemm {
-  const ElementOfA<In>* a = nullptr;
-  const ElementOfB<In>* b = nullptr;
+  const detail::ElementOfA<In>* a = nullptr;
+  const detail::ElementOfB<In>* b = nullptr;
   Out* e = nullptr;
   /// Device memory, one for each group. A count is read as from 0 to max_rows.
   const std::int32_t* row_counts = nullptr;
@@ -82,8 +82,8 @@ struct MaskedGemm {
   int kbatch = 1;
   bool persistent = true;
   /// Both are stacks. A's is as Quantize writes it, with the same counts as its live rows.
-  ScalesOf<In> a_scales{};
-  ScalesOf<In> b_scales{};
+  detail::ScalesOf<In> a_scales{};
+  detail::ScalesOf<In> b_scales{};
   const std::uint8_t* b_zeros = nullptr;
   int max_compute_units = 0;
 };
@@ -94,8 +94,8 @@ struct MaskedGemm {
 template <class In, class Out = In, Layout a_layout = Layout::column_major,
           Layout b_layout = Layout::row_major>
 struct RaggedKGemm {
-  const ElementOfA<In>* a = nullptr;
-  const ElementOfB<In>* b = nullptr;
+  const detail::ElementOfA<In>* a = nullptr;
+  const detail::ElementOfB<In>* b = nullptr;
   Out* e = nullptr;
   /// Device memory, read as GroupedGemm reads row_ends.
   const std::int32_t* depth_ends = nullptr;
@@ -113,8 +113,8 @@ struct RaggedKGemm {
   bool persistent = true;
   /// BlockScaled operands are [m, d] and [n, d] matrices with the per_128 scales of such, where d
   /// is padded_depth(max_depth, groups). So A is row-major and B column-major.
-  ScalesOf<In> a_scales{};
-  ScalesOf<In> b_scales{};
+  detail::ScalesOf<In> a_scales{};
+  detail::ScalesOf<In> b_scales{};
 };
 
 /// E = A x B for groups that each have their own sizes, pointers and strides.

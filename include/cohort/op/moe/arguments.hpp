@@ -26,8 +26,8 @@ struct ExpertIds {
 /// One packed [rows, k] matrix for each expert, as a GroupedGemm takes its B.
 template <class T, class In = T>
 struct ExpertWeights {
-  const ElementOfB<In>* data = nullptr;
-  ScalesOf<In> scales{};
+  const detail::ElementOfB<In>* data = nullptr;
+  detail::ScalesOf<In> scales{};
   /// Optional for int4, as GroupedGemm's b_zeros.
   const std::uint8_t* zeros = nullptr;
   /// Optional, [experts, rows].

@@ -31,9 +31,10 @@ class DirectAlgorithm {
         is_mirrored_(call.direction == ConvDirection::backward_data),
         source_(is_mirrored_ ? conv_.output : conv_.input),
         result_(call.result()) {
-    if (!has_kernels) return;
-    while (index_ < filter_count && !fits(filter())) ++index_;
-    if (is_possible()) direct_ = describe();
+    if constexpr (has_kernels) {
+      while (index_ < filter_count && !fits(filter())) ++index_;
+      if (is_possible()) direct_ = describe();
+    }
   }
 
   /// A pinned merge factor asks for implicit GEMM.

@@ -7,8 +7,9 @@
 
 namespace cohort::detail {
 
-/// Runs the halo kernels or implicit GEMM's fast loaders on aligned channels-last copies of the
-/// tensors that are not. `Gradient` is the type of dw, or void in the other directions.
+/// Runs the halo or depthwise kernels, or implicit GEMM's fast loaders, on aligned channels-last
+/// copies of the tensors that are not. `Gradient` is the type of dw, or void in the other
+/// directions.
 template <class T, ImageLayout layout, class Gradient>
 class RestagedAlgorithm {
  public:
@@ -29,8 +30,13 @@ class RestagedAlgorithm {
       // The copies hold values of type T, so an fp32 result must be written in place.
       const bool folds_result =
           padding == Padding::fold && call_.direction == ConvDirection::backward_data;
-      if (!call_.has_float_result) resume({padding, true});
-      if (!call_.has_float_result || !folds_result) resume({padding, false});
+      if (!call_.has_float_result) resume({padding, Inner::halo});
+      // For an odd number of 16-bit channels, and a filter that the halo kernels do not take.
+      if (padding == Padding::groups && clocks_ == unfit && layout == ImageLayout::nhwgc &&
+          sizeof(T) == 2 && !call_.has_float_result) {
+        resume({padding, Inner::depthwise});
+      }
+      if (!call_.has_float_result || !folds_result) resume({padding, Inner::implicit_gemm});
     }
     return clocks_;
   }
@@ -40,25 +46,28 @@ class RestagedAlgorithm {
 
   struct Choice {
     Padding padding;
-    bool is_halo;
+    Inner inner;
   };
 
-  [[nodiscard]] Choice choice() const { return {padding_, best_.is_halo}; }
+  [[nodiscard]] Choice choice() const { return {padding_, best_.algorithm}; }
 
   /// Takes it, unless a faster one has been taken.
   void resume(const Choice& choice) {
-    if (choice.is_halo) {
-      weigh<HaloAlgorithm<T, ImageLayout::nhwgc, Gradient>>(choice.padding, true);
+    if (choice.inner == Inner::halo) {
+      weigh<HaloAlgorithm<T, ImageLayout::nhwgc, Gradient>>(choice);
+    } else if (choice.inner == Inner::depthwise) {
+      weigh<DepthwiseAlgorithm<T, ImageLayout::nhwgc, Gradient>>(choice);
     } else {
-      weigh<ImplicitGemm<T, ImageLayout::nhwgc, Gradient>>(choice.padding, false);
+      weigh<ImplicitGemm<T, ImageLayout::nhwgc, Gradient>>(choice);
     }
   }
 
   Status plan(ConvPlan& plan) const {
     plan = best_.inner;
     // GNHWC may come here only to share NHWGC's kernels.
-    if (launches(best_.restaging) != 0)
-      plan.algorithm = best_.is_halo ? "restaged halo" : "restaged implicit GEMM";
+    constexpr const char* names[] = {"restaged halo", "restaged depthwise",
+                                     "restaged implicit GEMM"};
+    if (launches(best_.restaging) != 0) plan.algorithm = names[static_cast<int>(best_.algorithm)];
     if (best_.restaging.merges_pixels) plan.algorithm = "implicit GEMM on merged pixels";
     // The caller has none of the groups that were added.
     while (call_.conv.groups % plan.num_groups_to_merge != 0) --plan.num_groups_to_merge;
@@ -100,7 +109,8 @@ class RestagedAlgorithm {
   /// For that reason, a functor cannot follow implicit GEMM there into a folded dx or merged
   /// pixels.
   [[nodiscard]] bool excludes_functors(const RestagedPlan& plan) const {
-    if (copies_tiled_results || plan.is_halo || !std::is_void_v<Gradient>) return false;
+    if (copies_tiled_results || plan.algorithm != Inner::implicit_gemm || !std::is_void_v<Gradient>)
+      return false;
     return plan.restaging.merges_pixels ||
            (plan.restaging.folds && call_.direction == ConvDirection::backward_data);
   }
@@ -114,10 +124,11 @@ class RestagedAlgorithm {
     return restaged.estimate() < in_place.estimate() ? action(restaged) : action(in_place);
   }
 
-  template <class Inner>
-  void weigh(Padding padding, bool is_halo) {
+  template <class Algorithm>
+  void weigh(const Choice& choice) {
     const bool may_copy_result = copies_tiled_results && !call_.has_float_result;
-    RestagedPlan plan{{call_, sizeof(T), padding, is_halo, may_copy_result}, is_halo};
+    RestagedPlan plan{{call_, sizeof(T), choice.padding, choice.inner, may_copy_result},
+                      choice.inner};
     const Restaging& restaging = plan.restaging;
     if (!restaging.is_possible || (serves_functors_ && excludes_functors(plan))) return;
     if (restaging.merges_pixels) {
@@ -128,13 +139,13 @@ class RestagedAlgorithm {
     const double copying = copy_clocks(restaging);
     const double least = restaging.call.memory_clocks();
     if (copying + least >= clocks_) return;
-    Inner inner(restaging.call);
+    Algorithm inner(restaging.call);
     if (!inner.supports()) return;
     const double clocks = copying + max(inner.estimate(), least);
     if (clocks >= clocks_ || !inner.plan(plan.inner)) return;
     if (plan.inner.config.loader == Loader::element || !is_modest(plan)) return;
     best_ = plan;
-    padding_ = padding;
+    padding_ = choice.padding;
     clocks_ = clocks;
   }
 

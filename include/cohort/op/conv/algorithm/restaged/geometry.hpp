@@ -21,6 +21,9 @@ enum class Padding : std::uint8_t {
   pixels,
 };
 
+/// What runs on the copies.
+enum class Inner : std::uint8_t { halo, depthwise, implicit_gemm };
+
 /// Whether each channel of an image is one contiguous run of pixels.
 inline bool has_planes(const ImageGeometry& image) {
   std::int64_t packed = 1;
@@ -52,21 +55,21 @@ struct Restaging {
   Restaging() = default;
 
   /// Implicit GEMM can store anywhere, so its result is copied only from planes, and only if
-  /// `may_copy_result`. The halo kernels need both images aligned.
-  Restaging(const ConvCall& given, int bytes, Padding padding, bool is_halo, bool may_copy_result)
+  /// `may_copy_result`. The others need both images aligned.
+  Restaging(const ConvCall& given, int bytes, Padding padding, Inner inner, bool may_copy_result)
       : call(given),
         element_bytes(bytes),
         folds(padding == Padding::fold || padding == Padding::stride) {
     const int chunk_values = chunk_bytes / bytes;
     const ConvGeometry& from = given.conv;
     if (padding == Padding::pixels) {
-      is_possible = merges_pixels = !is_halo && merge_pixels(call, bytes);
+      is_possible = merges_pixels = inner == Inner::implicit_gemm && merge_pixels(call, bytes);
       return;
     }
     if (!applies(given, padding)) return;
     ConvGeometry& conv = call.conv;
     const auto is_free = [&](const ImageGeometry& image, ConvDirection written_in) {
-      return !is_halo && given.direction == written_in &&
+      return inner == Inner::implicit_gemm && given.direction == written_in &&
              !(may_copy_result && has_planes(image) &&
                from.groups * image.channels >= chunk_values);
     };
@@ -84,7 +87,7 @@ struct Restaging {
       const int channels = image.channels;
       if (padding != Padding::groups) image.channels = round_up(channels, chunk_values);
       if (is_view && image.channels == channels && conv.groups == from.groups &&
-          is_ready(image, is_halo)) {
+          is_ready(image, inner)) {
         return false;
       }
       pack(image);
@@ -103,12 +106,13 @@ struct Restaging {
   }
 
  private:
-  /// Whether the halo kernels, or else the fast loaders, take an image of `call` as it is.
-  [[nodiscard]] bool is_ready(const ImageGeometry& image, bool is_halo) const {
+  /// Whether the inner kernels take an image of `call` as it is.
+  [[nodiscard]] bool is_ready(const ImageGeometry& image, Inner inner) const {
     const int groups = call.conv.groups;
     if (has_whole_chunks(image, groups, element_bytes)) return true;
-    if (is_halo) return !image.is_fused(groups) && image.has_near_groups(groups);
-    return element_bytes == 2 && image.has_chunks(1, element_bytes);
+    if (inner == Inner::halo) return !image.is_fused(groups) && image.has_near_groups(groups);
+    return inner == Inner::implicit_gemm && element_bytes == 2 &&
+           image.has_chunks(1, element_bytes);
   }
 
   static bool applies(const ConvCall& given, Padding padding) {

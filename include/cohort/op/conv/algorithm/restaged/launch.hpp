@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <type_traits>
 
+#include "cohort/op/conv/algorithm/depthwise.hpp"
 #include "cohort/op/conv/algorithm/halo.hpp"
 #include "cohort/op/conv/algorithm/implicit_gemm.hpp"
 #include "cohort/op/conv/algorithm/restaged/copies.hpp"
@@ -12,7 +13,7 @@ namespace cohort::detail {
 
 struct RestagedPlan {
   Restaging restaging;
-  bool is_halo = false;
+  Inner algorithm = Inner::implicit_gemm;
   ConvPlan inner{};
 
   struct Pieces {
@@ -42,9 +43,9 @@ template <class T, class Gradient>
 using WeightOf = std::conditional_t<std::is_void_v<Gradient>, T, Gradient>;
 
 /// The caller's layout is no template argument, so that the instance library compiles this once.
-template <class T, class Gradient, class ForHalo, class ForTiled>
+template <class T, class Gradient, class ForOthers, class ForTiled>
 Status launch_restaged(const ConvGeometry& given, const RestagedPlan& plan, Workspace workspace,
-                       Stream stream, [[maybe_unused]] const ForHalo& for_halo,
+                       Stream stream, [[maybe_unused]] const ForOthers& for_others,
                        const ForTiled& for_tiled) {
   const Restaging& restaging = plan.restaging;
   const RestagedPlan::Pieces pieces = plan.pieces(sizeof(WeightOf<T, Gradient>));
@@ -68,16 +69,19 @@ Status launch_restaged(const ConvGeometry& given, const RestagedPlan& plan, Work
 
   // The copies are as aligned as the null pointers of the plan, so the choices repeat.
   const Workspace inner{at(pieces.inner), plan.inner.workspace_bytes};
-  if (plan.is_halo) {
-    if constexpr (!has_float_result<ForHalo>) {
-      HaloAlgorithm<T, ImageLayout::nhwgc, Gradient> halo(call);
-      halo.estimate();
-      COHORT_DETAIL_TRY(halo.launch_placed(inner, stream, for_halo));
-    }
-  } else {
+  if (plan.algorithm == Inner::implicit_gemm) {
     ImplicitGemm<T, ImageLayout::nhwgc, Gradient> tiled(call);
     tiled.pin(plan.inner.config);
     COHORT_DETAIL_TRY(tiled.template launch<false>(inner, stream, for_tiled));
+  } else if constexpr (sizeof(T) == 2 && !has_float_result<ForOthers>) {
+    if (plan.algorithm == Inner::halo) {
+      HaloAlgorithm<T, ImageLayout::nhwgc, Gradient> halo(call);
+      halo.estimate();
+      COHORT_DETAIL_TRY(halo.launch_placed(inner, stream, for_others));
+    } else {
+      const DepthwiseAlgorithm<T, ImageLayout::nhwgc, Gradient> depthwise(call);
+      COHORT_DETAIL_TRY(depthwise.launch(inner, stream, for_others));
+    }
   }
 
   if constexpr (std::is_void_v<Gradient>) {
