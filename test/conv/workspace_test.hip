@@ -89,11 +89,14 @@ TEST(ConvWorkspace, ModelsLayersAvoidTheElementLoaderWithinTwiceTheirBytes) {
   for (const ConvShape& shape :
        {layer(1, 3, 64, 224, 7, 2), layer(1, 3, 32, 224, 3, 2), layer(1, 3, 768, 224, 16, 16),
         layer(1, 3, 8, 224, 11, 1), layer(58, 1, 1, 28, 3, 1), layer(1, 58, 116, 28, 3, 1),
-        layer(32, 32, 32, 14, 3, 1), layer(1, 256, 1024, 14, 1, 1)}) {
+        layer(32, 32, 32, 14, 3, 1), layer(1, 256, 1024, 14, 1, 1), layer(1, 228, 672, 10, 7, 1)}) {
     const std::int64_t y = output_size(shape, shape.width);
+    const std::int64_t weights = shape.groups * shape.in_channels * shape.out_channels *
+                                 shape.width.filter * shape.width.filter;
     const std::int64_t values =
-        shape.batch * shape.groups *
-        ((shape.in_channels * shape.width.size * shape.width.size) + (shape.out_channels * y * y));
+        weights + (shape.batch * shape.groups *
+                   ((shape.in_channels * shape.width.size * shape.width.size) +
+                    (shape.out_channels * y * y)));
     for (const Device& device : devices) {
       for (const auto& plans : {plans_on<ImageLayout::nhwgc>(device, shape),
                                 plans_on<ImageLayout::ngchw>(device, shape)}) {

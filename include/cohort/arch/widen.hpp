@@ -34,6 +34,14 @@ COHORT_DEVICE std::uint32_t narrow_products(float low, float high) {
   return bit_cast<std::uint32_t>(narrow_pair<T>(low, high));
 }
 
+COHORT_DEVICE float in_own_register(float value) {
+#if COHORT_NVIDIA
+  return value;
+#else
+  return bit_cast<float>(pin_to_vgpr(bit_cast<int>(value)));
+#endif
+}
+
 /// Multiplies codes that share a scale and a zero point, and rounds once to T. Each vendor has
 /// faster forms for the common formats.
 template <class T, class Code, class Scale>
@@ -42,7 +50,7 @@ class Widener {
   COHORT_DEVICE Widener(std::uint32_t scale_bits, std::uint32_t zero)
       : scale_(value_of_bits<Scale>(scale_bits)), zero_(static_cast<float>(zero)) {
     if (has_usual_nans && scale_ != scale_) scale_ = bit_cast<float>(0x7fc00000U);
-    twin_ = keeps_twin ? in_each_lane(scale_) : scale_;
+    twin_ = keeps_twin ? in_own_register(scale_) : scale_;
   }
 
   /// Values 8 `part` to 8 `part` + 7 of the chunk.

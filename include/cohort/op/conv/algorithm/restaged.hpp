@@ -129,7 +129,7 @@ class RestagedAlgorithm {
     const bool may_copy_result = copies_tiled_results && !call_.has_float_result;
     RestagedPlan plan{{call_, sizeof(T), choice.padding, choice.inner, may_copy_result},
                       choice.inner};
-    const Restaging& restaging = plan.restaging;
+    Restaging& restaging = plan.restaging;
     if (!restaging.is_possible || (serves_functors_ && excludes_functors(plan))) return;
     if (restaging.merges_pixels) {
       if (layout != ImageLayout::nhwgc) return;
@@ -139,14 +139,21 @@ class RestagedAlgorithm {
     const double copying = copy_clocks(restaging);
     const double least = restaging.call.memory_clocks();
     if (copying + least >= clocks_) return;
-    Algorithm inner(restaging.call);
-    if (!inner.supports()) return;
-    const double clocks = copying + max(inner.estimate(), least);
-    if (clocks >= clocks_ || !inner.plan(plan.inner)) return;
-    if (plan.inner.config.loader == Loader::element || !is_modest(plan)) return;
-    best_ = plan;
-    padding_ = choice.padding;
-    clocks_ = clocks;
+    // Backward-weight's partials may take the room that the copies need, and then it splits less.
+    for (int& splits = restaging.call.pinned_splits;; splits = plan.inner.splits / 2) {
+      Algorithm inner(restaging.call);
+      if (!inner.supports()) return;
+      const double clocks = copying + max(inner.estimate(), least);
+      if (clocks >= clocks_ || !inner.plan(plan.inner)) return;
+      if (plan.inner.config.loader == Loader::element) return;
+      if (is_modest(plan)) {
+        best_ = plan;
+        padding_ = choice.padding;
+        clocks_ = clocks;
+        return;
+      }
+      if (plan.inner.splits <= 1) return;
+    }
   }
 
   static int launches(const Restaging& restaging) {
