@@ -89,14 +89,11 @@ TEST(ConvWorkspace, ModelsLayersAvoidTheElementLoaderWithinTwiceTheirBytes) {
   for (const ConvShape& shape :
        {layer(1, 3, 64, 224, 7, 2), layer(1, 3, 32, 224, 3, 2), layer(1, 3, 768, 224, 16, 16),
         layer(1, 3, 8, 224, 11, 1), layer(58, 1, 1, 28, 3, 1), layer(1, 58, 116, 28, 3, 1),
-        layer(32, 32, 32, 14, 3, 1), layer(1, 256, 1024, 14, 1, 1), layer(1, 228, 672, 10, 7, 1)}) {
+        layer(32, 32, 32, 14, 3, 1), layer(1, 256, 1024, 14, 1, 1)}) {
     const std::int64_t y = output_size(shape, shape.width);
-    const std::int64_t weights = shape.groups * shape.in_channels * shape.out_channels *
-                                 shape.width.filter * shape.width.filter;
     const std::int64_t values =
-        weights + (shape.batch * shape.groups *
-                   ((shape.in_channels * shape.width.size * shape.width.size) +
-                    (shape.out_channels * y * y)));
+        shape.batch * shape.groups *
+        ((shape.in_channels * shape.width.size * shape.width.size) + (shape.out_channels * y * y));
     for (const Device& device : devices) {
       for (const auto& plans : {plans_on<ImageLayout::nhwgc>(device, shape),
                                 plans_on<ImageLayout::ngchw>(device, shape)}) {
@@ -106,6 +103,23 @@ TEST(ConvWorkspace, ModelsLayersAvoidTheElementLoaderWithinTwiceTheirBytes) {
           EXPECT_NE(plan.config.loader, Loader::element);
           EXPECT_LE(plan.workspace_bytes, (64U << 20U) + (2 * sizeof(f16) * values));
         }
+      }
+    }
+  }
+}
+
+// Its gradient's partials would leave no room for the copies.
+TEST(ConvWorkspace, ALayerOfManyWeightsAvoidsTheElementLoaderToo) {
+  const ConvAxis axis{10, 7, 1, 1, 3, 3};
+  const ConvShape shape{128, 1, 228, 672, {}, axis, axis};
+  constexpr std::size_t values = (128 * 10 * 10 * (228 + 672)) + (228 * 672 * 7 * 7);
+  for (const Device& device : devices) {
+    for (const auto& plans : {plans_on<ImageLayout::nhwgc>(device, shape),
+                              plans_on<ImageLayout::ngchw>(device, shape)}) {
+      for (const ConvPlan& plan : plans) {
+        EXPECT_NE(plan.config.loader, Loader::element) << name(device.target);
+        EXPECT_LE(plan.workspace_bytes, (64U << 20U) + (2 * sizeof(f16) * values))
+            << name(device.target);
       }
     }
   }
