@@ -9,15 +9,18 @@
 
 namespace cohort::pytorch {
 
-/// From the largest down, in the tensor's order of axes. Their sum is exact.
+/// The smaller parts are scaled up, since a tiny value's would lie below bf16's subnormals.
+inline constexpr double part_scales[] = {1, 0x1p7, 0x1p16};
+
+/// From the largest down, in the tensor's order of axes. Without their scales, their sum is exact.
 inline std::array<Tensor, 3> bf16_parts(const Tensor& tensor) {
   // The largest finite values would round to Inf.
   const float most = std::numeric_limits<at::BFloat16>::max();
   const Tensor high =
       at::where(tensor.isinf(), tensor, tensor.clamp(-most, most)).to(at::kBFloat16);
-  const Tensor rest = tensor - high;
+  const Tensor rest = (tensor - high) * part_scales[1];
   const Tensor middle = rest.to(at::kBFloat16);
-  return {high, middle, (rest - middle).to(at::kBFloat16)};
+  return {high, middle, ((rest - middle) * (part_scales[2] / part_scales[1])).to(at::kBFloat16)};
 }
 
 /// `multiply(a, b)` writes the product of two parts to `e`. The three products that are left out
@@ -30,7 +33,7 @@ void multiply_in_parts(const Tensor& a, const Tensor& b, const Tensor& e,
   const Tensor corrections = at::zeros_like(e);
   for (const auto& [i, j] : {std::pair{2, 0}, {1, 1}, {0, 2}, {1, 0}, {0, 1}}) {
     multiply(left[i], right[j]);
-    corrections.add_(e);
+    corrections.add_(e, 1 / (part_scales[i] * part_scales[j]));
   }
   multiply(left[0], right[0]);
   // An Inf's smaller parts are NaN. Wherever it reaches, the last product is the whole result.

@@ -73,6 +73,7 @@ class GroupedMmTest(OperatorTest):
     def test_fp32_keeps_every_bit_and_its_infinities(self):
         a, _, offs, _ = operands(dtype=torch.float32)
         a[0, 0] = torch.finfo(torch.float32).max
+        a[1] *= torch.finfo(torch.float32).tiny
         identity = torch.eye(32, device=DEVICE_TYPE).expand(3, 32, 32)
         self.assert_same([grouped_mm(a, identity, offs)], [a])
         self.assert_same([grouped_mm(identity, a.mT, offs)], [a.mT])

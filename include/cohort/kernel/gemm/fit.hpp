@@ -79,8 +79,7 @@ COHORT_HOST_DEVICE constexpr bool uses_map(Config config, const GemmKind& kind, 
 COHORT_HOST_DEVICE const char* misfit(Config config, const GemmKind& kind, const AnyGroup& group,
                                       int side) {
   const Matrix matrix = kind.operand(group, side);
-  if (config.loader == Loader::element || group.m == 0 || group.n == 0 || group.k == 0)
-    return nullptr;
+  if (config.loader == Loader::element || !has_products(group)) return nullptr;
   const std::int64_t stride = matrix.stride() * matrix.element_bytes;
   const std::int64_t length = matrix.length * matrix.element_bytes;
   if (!is_aligned(matrix.data, chunk_bytes)) return "an address that is a multiple of 16 bytes";

@@ -13,6 +13,10 @@ namespace cohort::detail {
 /// Every GemmGroup has this layout, whatever its types.
 using AnyGroup = GemmGroup<void>;
 
+COHORT_HOST_DEVICE bool has_products(const AnyGroup& group) {
+  return group.m != 0 && group.n != 0 && group.k != 0;
+}
+
 enum class Flaw : std::uint8_t {
   none,
   null,

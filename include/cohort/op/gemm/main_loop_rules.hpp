@@ -53,7 +53,7 @@ inline const char* main_loop_rule(const Config& config, const GemmCall& call,
     return nullptr;
   if (call.form == Form::device_list)
     return "with these types it needs groups that the host can see";
-  if (group.m == 0 || group.n == 0 || group.k == 0) return nullptr;
+  if (!has_products(group)) return nullptr;
   if (kind.scaling == Scaling::after_sum)
     return group.k < (1 << 17) ? nullptr : "it needs k below 131072, so that int8 sums fit 32 bits";
   if (kind.scaling == Scaling::block) {

@@ -58,7 +58,7 @@ inline Status check_fit(const Config& config, const GemmCall& call) {
     return {};
   }
   const AnyGroup whole = call.whole();
-  if (whole.m == 0 || whole.n == 0 || whole.k == 0) return {};
+  if (!has_products(whole)) return {};
   if (const Status status = check_fit(config, call.kind, whole); !status)
     return refuse("for ", status.message());
   if (call.form == Form::ragged_k) {

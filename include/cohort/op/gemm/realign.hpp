@@ -49,19 +49,18 @@ class Realignment {
     int blocks = 0;
     std::int64_t left = stacks_;
     for (std::int64_t i = 0; i < group_count(); ++i) {
-      AnyGroup group = on_copies(i);
+      const AnyGroup group = on_copies(i);
+      if (call.form != Form::list) take_operands(placed_at(call.kind, group, next), call);
       for (const int side : {0, 1}) {
         const auto chunks = static_cast<int>(chunks_of(group, side));
         if (chunks == 0) continue;
         params.stacks[params.count++] = describe(as_given(i), side, next, chunks, blocks);
-        (side == 0 ? group.a : group.b) = next;
         next += chunks;
         blocks += ceil_div(chunks, Kernel::threads);
         if (--left != 0 && params.count != Kernel::capacity) continue;
         COHORT_DETAIL_TRY(launch<Kernel>(params, blocks, stream));
         params.count = blocks = 0;
       }
-      if (call.form != Form::list) take_operands(group, call);
     }
     return {};
   }

@@ -18,10 +18,6 @@ inline std::uint64_t alignment_of(const Matrix& matrix, std::int64_t matrix_byte
          static_cast<std::uint64_t>((matrix.stride() * matrix.element_bytes) | matrix_bytes);
 }
 
-inline bool has_products(const AnyGroup& group) {
-  return group.m != 0 && group.n != 0 && group.k != 0;
-}
-
 /// A valid group as it runs on copies, whose pointers are still null.
 inline AnyGroup realigned(const GemmKind& kind, const AnyGroup& given,
                           std::int64_t b_matrix_bytes = 0) {
