@@ -1,4 +1,5 @@
-cohort_add_test(conv_host_test arguments_test.cpp command_test.cpp LABELS host sanitize)
+cohort_add_test(conv_host_test arguments_test.cpp command_test.cpp tap_reuse_test.cpp
+  LABELS host sanitize)
 target_link_libraries(conv_host_test PRIVATE cohort_conv_command)
 
 cohort_add_test(conv_workspace_test workspace_test.hip LABELS host)

@@ -63,6 +63,25 @@ TEST_P(ConvDense, TapsAreFilledUpToWholeSteps) {
   }
 }
 
+// An Inf at a row's end must not reach the next row, which follows it in the tile.
+TEST_P(ConvDense, TapsShareATileOfPixels) {
+  if (!has_copy_engine() || GetParam() == Direction::backward_weight)
+    GTEST_SKIP() << "only sm_90 shares them, in forward and backward-data";
+  for (const ConvAxis& width : {padded(57, 3, 1), ConvAxis{60, 2}, ConvAxis{41, 4, 1, 1, 3, 0},
+                                ConvAxis{50, 3, 1, 5, 5, 7}, padded(33, 9, 4)}) {
+    for (const std::int64_t channels : {64, 96}) {
+      const ConvShape shape{3, 2, channels, channels, {}, padded(7, 2, 1), width};
+      for (const Config& config : device_configs({GetParam()})) {
+        if (config.loader != Loader::box) continue;
+        ConvTrial trial({.direction = GetParam(), .shape = shape, .config = config});
+        ConvTrial::spoil(*trial.operands.inputs()[0], 4);
+        trial.checked_terms = 2e7;
+        EXPECT_TRUE(trial.runs_right());
+      }
+    }
+  }
+}
+
 TEST_P(ConvDense, BlocksTakeSeveralTiles) {
   if (!has_copy_engine()) GTEST_SKIP() << "the emulator's few units take several anyway";
   for (const ConvShape& shape :

@@ -121,6 +121,16 @@ TEST_F(ConvEpilogue, AFunctorLearnsWhereEachValueGoes) {
   }
 }
 
+TEST_F(ConvEpilogue, TapsThatShareTheirPixelsGivePositionsToo) {
+  if (support::device_info().target != Target::sm_90) GTEST_SKIP() << "only sm_90 shares them";
+  for (const Direction direction : {Direction::forward, Direction::backward_data}) {
+    const ConvProblem problem{.direction = direction,
+                              .shape = square(2, 1, 64, 64, padded(45, 3, 1)),
+                              .num_groups_to_merge = 1};
+    EXPECT_TRUE(applies(Effect::position, {}, problem));
+  }
+}
+
 TEST_F(ConvEpilogue, TheHaloKernelGivesPositionsToo) {
   const ConvAxis strided = padded(27, 3, 1, 2);
   const std::int64_t batch = support::is_emulator() ? 1 : 40;

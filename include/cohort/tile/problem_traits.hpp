@@ -7,6 +7,12 @@
 
 namespace cohort::detail {
 
+/// A run of `steps` K steps reads one tile, each from `lines` further on.
+struct TileReuse {
+  int steps;
+  int lines;
+};
+
 /// What a Problem may offer beyond docs/composing.md. One that does derives from this, and sets
 /// the constants concerned.
 struct ProblemTraits {
@@ -26,6 +32,9 @@ struct ProblemTraits {
   static constexpr bool has_tma_views = false;
   /// With those views, the static has_transposed_b(params) says that B is contiguous along N.
   static constexpr bool may_transpose_b = false;
+  /// With those views, the static a_reuse(params) says how K steps share a tile of A, and
+  /// step_for_tma(step) puts those that do next to each other.
+  static constexpr bool may_reuse_a = false;
 
   /// cluster_shares_a() says which operand the blocks of a cluster share. Otherwise it is B.
   static constexpr bool may_share_a = false;

@@ -38,6 +38,15 @@ COHORT_DEVICE Chunk load_chunk(const void* source, bool exists) {
   return chunk;
 }
 
+/// Predicated, where the compiler would branch around the address and the value too.
+COHORT_DEVICE void store_chunk(void* destination, const Chunk& chunk, bool exists) {
+  asm volatile(
+      "{ .reg .pred exists; setp.ne.b32 exists, %5, 0;\n"
+      "@exists st.global.v4.b32 [%0], {%1, %2, %3, %4}; }" ::"l"(destination),
+      "r"(chunk[0]), "r"(chunk[1]), "r"(chunk[2]), "r"(chunk[3]), "r"(int{exists})
+      : "memory");
+}
+
 COHORT_DEVICE void cp_async_wait_all() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
 /// The mbarrier that counts a TMA load's bytes. `multicast` sends them to both blocks of a cluster.

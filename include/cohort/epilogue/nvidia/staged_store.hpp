@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <type_traits>
 
@@ -18,6 +19,7 @@ class StagedStore {
   static constexpr int staged_bytes = sizeof(Staged);
   static constexpr int band_rows = 16;
   static constexpr int width = 64;
+  static constexpr int count = chunk_elements<T>;
   /// The padding spreads the rows over the banks.
   static constexpr int pitch = (width * staged_bytes) + chunk_bytes;
 
@@ -52,7 +54,9 @@ class StagedStore {
         if (output.vectors) {
           write_vectors(output, rows, top, left, right, offset);
         } else {
-          write_elements(output, top, left, right, offset);
+          // Scaled and gated tiles need their registers for other things.
+          constexpr bool is_plain_sum = requires { requires Accumulators::is_asynchronous; };
+          write_elements<is_plain_sum>(output, top, left, right, offset);
         }
         wave_barrier();
       }
@@ -102,42 +106,76 @@ class StagedStore {
     }
   }
 
-  template <class Rows>
-  COHORT_DEVICE static void write_vectors(const Output& output, const Rows& rows, int top, int left,
-                                          int right, int offset) {
-    constexpr int count = chunk_elements<T>;
-    const auto for_each_vector = [&](int i, const auto& write) {
-      COHORT_UNROLL
-      for (int first = 0; first < width; first += 8 * count) {
-        const int j = first + (lane_index() % 8 * count);
-        write(offset + (line_of(i) * pitch) + (j * staged_bytes), left + j,
-              top + line_of(i) < output.rows && left + j < right);
-      }
-    };
-    if constexpr (Output::is_plain) {
-      COHORT_UNROLL
-      for (int i = 0; i < lane_rows; ++i) {
-        for_each_vector(i, [&](int at, int column, bool exists) {
-          const auto chunk = shared_load<Chunk>(at);
-          if (exists) global_store(reinterpret_cast<Chunk*>(output.at(rows(i), column)), chunk);
-        });
-      }
+  /// An output with `vectors` may leave rows out.
+  template <class Row>
+  COHORT_DEVICE static bool has_row(const Output& output, int i, const Row& row) {
+    if constexpr (requires { output.has_row(row); }) {
+      return i < output.rows && output.has_row(row);
     } else {
-      COHORT_NO_UNROLL
+      return i < output.rows;
+    }
+  }
+
+  /// No other warp hides this one's latencies, so there is no branch, and the loads come first.
+  template <class Row>
+  COHORT_DEVICE static void write_vectors(const Output& output, const Kept<Row>& rows, int top,
+                                          int left, int right, int offset) {
+    COHORT_UNROLL
+    for (int first = 0; first < width; first += 8 * count) {
+      const int j = first + (lane_index() % 8 * count);
+      Chunk chunks[lane_rows];
+      COHORT_UNROLL
+      for (int i = 0; i < lane_rows; ++i)
+        chunks[i] = shared_load<Chunk>(offset + (line_of(i) * pitch) + (j * staged_bytes));
+      const int column = min(left + j, output.columns - count);
+      COHORT_UNROLL
       for (int i = 0; i < lane_rows; ++i) {
-        const auto row = rows(i);
-        for_each_vector(i, [&](int at, int column, bool exists) {
-          if (!exists) return;
-          Vector<Chunk, count / 4> values;
-          COHORT_UNROLL
-          for (int c = 0; c < count / 4; ++c)
-            values[c] = shared_load<Chunk>(at + (c * chunk_bytes));
-          store_vector(output, row, column, bit_cast<Vector<float, count>>(values));
-        });
+        store_chunk(output.at(rows(i), column), chunks[i],
+                    left + j < right && has_row(output, top + line_of(i), rows(i)));
       }
     }
   }
 
+  template <class Find>
+  COHORT_DEVICE static void write_vectors(const Output& output, const Find& find, int top, int left,
+                                          int right, int offset) {
+    COHORT_NO_UNROLL
+    for (int i = 0; i < lane_rows; ++i) {
+      const auto row = find(i);
+      COHORT_UNROLL
+      for (int first = 0; first < width; first += 8 * count) {
+        const int j = first + (lane_index() % 8 * count);
+        if (left + j >= right || !has_row(output, top + line_of(i), row)) continue;
+        const int at = offset + (line_of(i) * pitch) + (j * staged_bytes);
+        Vector<Chunk, count / 4> values;
+        COHORT_UNROLL
+        for (int c = 0; c < count / 4; ++c) values[c] = shared_load<Chunk>(at + (c * chunk_bytes));
+        store_vector(output, row, left + j, bit_cast<Vector<float, count>>(values));
+      }
+    }
+  }
+
+  /// Several at once, and without a branch: lanes past an edge write the last element again.
+  COHORT_DEVICE static void copy_elements(const Output& output, int top, int left, int right,
+                                          int offset) {
+    constexpr int in_flight = 8;
+    constexpr int across = width / 32;
+    const int lines = min(band_rows, output.rows - top);
+    COHORT_NO_UNROLL
+    for (int first = 0; first < lines; first += in_flight / across) {
+      const auto line = [&](int i) { return min(first + (i / across), lines - 1); };
+      const auto j = [&](int i) { return min((i % across * 32) + lane_index(), right - left - 1); };
+      T values[in_flight];
+      COHORT_UNROLL
+      for (int i = 0; i < in_flight; ++i)
+        values[i] = shared_load<T>(offset + (line(i) * pitch) + (j(i) * staged_bytes));
+      COHORT_UNROLL
+      for (int i = 0; i < in_flight; ++i)
+        global_store(output.at(top + line(i), left + j(i)), values[i]);
+    }
+  }
+
+  template <bool has_spare_registers>
   COHORT_DEVICE static void write_elements(const Output& output, int top, int left, int right,
                                            int offset) {
     const auto staged = [&](int line, int j) {
@@ -151,6 +189,9 @@ class StagedStore {
       COHORT_NO_UNROLL
       for (int j = lane_index() / band_rows; j < min(width, right - left); j += 2)
         store_one(output, row, left + j, staged(line, j));
+    } else if constexpr (has_spare_registers && Output::is_plain &&
+                         std::derived_from<Output, MatrixOutput<T>>) {
+      copy_elements(output, top, left, right, offset);
     } else {
       COHORT_NO_UNROLL
       for (int line = 0; line < min(band_rows, output.rows - top); ++line) {

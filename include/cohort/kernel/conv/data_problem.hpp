@@ -36,6 +36,15 @@ struct SourceMaps {
   bool pairs_rows;
   bool has_transposed_filter;
   bool reverses[spatial_axes];  ///< Whether to reverse an axis's phases, so more taps come first.
+  /// The taps along the width that share a tile of pixels, as TapReuse describes them.
+  FastDivisor reused_taps;
+  FastDivisor tap_steps;  ///< The K steps of a tap's channels.
+  int tap_spacing;
+  int row_gap;
+  int result_width;
+  /// If there is one phase, the time between two tiles need not go into finding it.
+  bool has_one_phase;
+  Phase only_phase[spatial_axes];
 };
 
 struct DataConv {
@@ -90,12 +99,26 @@ struct ImageOutput {
   COHORT_DEVICE ConvPosition row(int i) const {
     const DataConv& conv = params->conv;
     if (is_matrix()) {
+      const auto [line, width] = phases[2].count.split(first_row + i);
       ConvPosition start{};
-      start.offset =
-          (std::int64_t{first_row + i} * conv.result_pitch) + (set * conv.result.set_stride);
+      start.width = width;
+      start.offset = (std::int64_t{first_row + i - (line * row_gap())} * conv.result_pitch) +
+                     (set * conv.result.set_stride);
       return start;
     }
     return position(i);
+  }
+
+  COHORT_DEVICE int row_gap() const {
+    if constexpr (has_tma) {
+      return params->mapped.row_gap;
+    } else {
+      return 0;
+    }
+  }
+
+  COHORT_DEVICE bool has_row(const ConvPosition& row) const {
+    return row.width < params->mapped.result_width;
   }
 
   /// Of the set's first channel.
@@ -114,7 +137,7 @@ struct ImageOutput {
 
   COHORT_DEVICE Element* at(const ConvPosition& row, int j) const {
     return static_cast<Element*>(params->conv.result_data) + row.offset +
-           (is_matrix() ? first_column + j : params->conv.result.channel_offset(first_column + j));
+           params->conv.result.channel_offset(first_column + j);
   }
 
   COHORT_DEVICE float apply(float value, ConvPosition position, int j) const {
@@ -147,6 +170,7 @@ class DataConvProblem : public ProblemTraits {
   static constexpr bool has_tma_views = is_fused && sizeof(T) == 2;
   static constexpr bool splits_tf32 = sizeof(T) == 4;
   static constexpr bool may_transpose_b = true;
+  static constexpr bool may_reuse_a = true;
   static constexpr bool may_share_a = has_tma;
 
   COHORT_DEVICE DataConvProblem(const Params& params, TileShape shape)
@@ -166,11 +190,15 @@ class DataConvProblem : public ProblemTraits {
     first_column_ = take(conv.column_tiles) * shape_.n;
     set_ = take(conv.sets);
     const int row_tile = take(conv.group_tiles);
+    if (!take_only_phase()) {
+      COHORT_UNROLL
+      for (int i = spatial_axes - 1; i >= 0; --i)
+        phases_[i] = conv.axes[i].phase(phase_at(i, take(conv.axes[i].phases)));
+    }
     int pixels = conv.batch;
     depth_ = conv.source.channels.divisor();
     COHORT_UNROLL
     for (int i = spatial_axes - 1; i >= 0; --i) {
-      phases_[i] = conv.axes[i].phase(phase_at(i, take(conv.axes[i].phases)));
       pixels *= phases_[i].count.divisor();
       depth_ *= phases_[i].has_taps ? phases_[i].taps.divisor() : 0;
       result_phases_[i].count = in_each_lane(phases_[i].count);
@@ -179,12 +207,12 @@ class DataConvProblem : public ProblemTraits {
     }
     // A short phase, or the last tile group, may end before this tile.
     const int in_column = (((tile * conv.group_tiles.divisor()) + row_tile) << peer) + half;
-    const auto top = std::int64_t{in_column} * shape_.m;
+    const auto top = std::int64_t{in_column} * kept_rows();
     first_row_ = static_cast<int>(min<std::int64_t>(top, pixels));
     rows_ = pixels - first_row_;
     if (rows_ == 0 && peer == 0) depth_ = 0;
     stored_ = {beside_functor(set_), beside_functor(first_row_), beside_functor(first_column_),
-               beside_functor(rows_)};
+               beside_functor(has_tma ? min(rows_, kept_rows()) : rows_)};
     return true;
   }
 
@@ -228,6 +256,21 @@ class DataConvProblem : public ProblemTraits {
     return params.mapped.has_transposed_filter;
   }
 
+  COHORT_DEVICE static TileReuse a_reuse(const Params& params) {
+    return {params.mapped.reused_taps.divisor(), params.mapped.tap_spacing};
+  }
+
+  /// Steps count the taps that share a tile fastest, from the one that reads its first line.
+  COHORT_DEVICE int step_for_tma(int step) const {
+    const auto& mapped = params_->mapped;
+    const int taps = mapped.reused_taps.divisor();
+    if (taps == 1) return step;
+    const auto [tile, use] = mapped.reused_taps.split(step);
+    const auto [filter_row, channels] = mapped.tap_steps.split(tile);
+    const int tap = params_->conv.axes[2].tap_step < 0 ? taps - 1 - use : use;
+    return (((filter_row * taps) + tap) * mapped.tap_steps.divisor()) + channels;
+  }
+
   COHORT_DEVICE static const TensorMap* tensor_map(const Params& params, int index) {
     if (index < params.mapped.count) return params.mapped.maps + index;
     return index == params.mapped.count ? &params.conv.filter.map : nullptr;
@@ -262,6 +305,24 @@ class DataConvProblem : public ProblemTraits {
     } else {
       return false;
     }
+  }
+
+  COHORT_DEVICE int kept_rows() const {
+    if constexpr (has_tma && has_tma_views) {
+      const TileReuse reuse = a_reuse(*params_);
+      return shape_.m - ((reuse.steps - 1) * reuse.lines);
+    } else {
+      return shape_.m;
+    }
+  }
+
+  COHORT_DEVICE bool take_only_phase() {
+    if constexpr (has_tma) {
+      if (!params_->mapped.has_one_phase) return false;
+      COHORT_UNROLL
+      for (int i = 0; i < spatial_axes; ++i) phases_[i] = params_->mapped.only_phase[i];
+    }
+    return has_tma;
   }
 
   COHORT_DEVICE int phase_at([[maybe_unused]] int axis, int digit) const {

@@ -8,7 +8,8 @@
 
 namespace cohort {
 
-/// Forward and backward-data: M counts pixels, and N the result's channels.
+/// Forward and backward-data: M counts pixels, and N the result's channels. On sm_90 these get
+/// one more stage where the store leaves room for it.
 inline constexpr Config conv_configs[] = {
     {Target::gfx942, 128, 128, 2, 2, 1, Loader::box, 2},
     {Target::gfx942, 128, 64, 2, 2, 1, Loader::vector, 2},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cohort/pipeline/nvidia/ring_slot.hpp"
+#include "cohort/pipeline/nvidia/step_place.hpp"
 #include "cohort/pipeline/nvidia/work_queue.hpp"
 #include "cohort/tile/load/nvidia/tma_im2col.hpp"
 #include "cohort/tile/stage.hpp"
@@ -47,6 +48,7 @@ class WarpSpecializedPipeline {
                                  : 0);
   static constexpr int scale_bytes = has_scales ? StagedScales<config>::bytes : 0;
   using Slot = RingSlot<Blocks::ring_bytes + (config.stages * scale_bytes), config.stages>;
+  using Place = StepPlace<Blocks, Slot, config.stages, has_tma_views && Traits::may_reuse_a>;
   /// Two blocks on an SM have no shared memory for one.
   static constexpr bool has_scheduler_warp =
       has_roles && Traits::published_bytes != 0 && config.blocks_per_unit == 1;
@@ -95,11 +97,11 @@ class WarpSpecializedPipeline {
       if (has_roles || uses_tma(params)) {
         // A warp for each operand: one thread issuing both takes longer than a small tile's step.
         if (wave == 1) {
-          produce_by_tma<false>(work);
+          produce_by_tma<false>(params, work);
         } else if (wave == 2) {
           Queue::produce(work);
         } else if (wave == 0 && !gathers) {
-          produce_by_tma<true>(work);
+          produce_by_tma<true>(params, work);
         } else if constexpr (has_roles && copying_threads != 0) {
           produce_by_copies(work, lane_index() + (gathers && wave != 0 ? 32 : 0));
         }
@@ -139,33 +141,42 @@ class WarpSpecializedPipeline {
   }
 
   template <bool is_a, class Scheduler>
-  COHORT_DEVICE static void produce_by_tma([[maybe_unused]] Scheduler& work) {
+  COHORT_DEVICE static void produce_by_tma([[maybe_unused]] const Params& params,
+                                           [[maybe_unused]] Scheduler& work) {
     if constexpr (only_tma || has_tma_views || (gathers && !is_a)) {
-      Slot slot;
+      Place place = Place::template first<Problem>(params);
       for (Queue queue; queue.take(work);) {
-        if (work.steps() != 0 && is_elected()) load_item<is_a>(work, slot);
+        if (work.steps() != 0 && is_elected()) load_item<is_a>(work, place);
         wave_barrier();
       }
       // The block must not exit while its cluster peer may still arrive on its mbarriers.
       if (cluster_blocks() == 1 || !is_elected()) return;
       COHORT_NO_UNROLL
-      for (int i = 0; i < config.stages; ++i, slot.advance()) slot.await_empty();
+      for (int i = 0; i < config.stages; ++i, place.advance()) place.slot.await_empty();
     }
   }
 
   template <bool is_a, class Scheduler>
-  COHORT_DEVICE static void load_item(const Scheduler& work, Slot& slot) {
+  COHORT_DEVICE static void load_item(const Scheduler& work, Place& place) {
     const auto loader = tma_loader<is_a>(work.problem());
     bool shares_a = false;
     if constexpr (Traits::may_share_a) shares_a = work.problem().cluster_shares_a();
     const bool is_shared = cluster_blocks() > 1 && shares_a == is_a;
     COHORT_NO_UNROLL
-    for (int step = 0; step < work.steps(); ++step, slot.advance()) {
+    for (int step = 0; step < work.steps(); ++step, place.advance()) {
+      const Slot slot = place.slot;
+      int along_k = work.step(step);
+      if constexpr (Traits::may_reuse_a && has_tma_views)
+        along_k = work.problem().step_for_tma(along_k);
       slot.await_empty();
+      if (is_a && place.reuses_a()) {
+        slot.full().arrive();
+        continue;
+      }
       slot.full().arrive_expecting(is_a ? LoaderA::Tile::bytes : LoaderB::Tile::bytes);
       if (is_shared && ((step ^ block_index()) & 1) != 0) continue;
-      loader.issue(work.step(step) * (is_a ? Blocks::a_step : Blocks::b_step),
-                   is_a ? Blocks::a_offset(slot.index) : Blocks::b_offset(slot.index),
+      loader.issue(along_k * (is_a ? Blocks::a_step : Blocks::b_step),
+                   is_a ? place.a_offset() : Blocks::b_offset(slot.index),
                    {slot.full(), is_shared});
     }
   }
@@ -257,77 +268,85 @@ class WarpSpecializedPipeline {
 
   /// Consumes a work item's K steps, and returns the last one's slot.
   template <class Step>
-  COHORT_DEVICE static Slot take_steps(const Params& params, int steps, Slot& slot,
+  COHORT_DEVICE static Slot take_steps(const Params& params, int steps, Place& place,
                                        const Step& take) {
     Slot previous;
     COHORT_NO_UNROLL
-    for (int step = 0; step < steps; ++step, slot.advance()) {
-      slot.await_full();
+    for (int step = 0; step < steps; ++step, place.advance()) {
+      place.slot.await_full();
       // The producers cannot fence cp.async copies that land after they have moved on.
       if (arrives_by<Arrival::copies> != 0 && sizeof(typename Problem::A::Element) < 4 &&
           !uses_tma(params))
         fence_async_proxy();
-      take(Blocks::a_offset(slot.index), Blocks::b_offset(slot.index));
+      take(place.a_offset(), Blocks::b_offset(place.slot.index));
       if constexpr (Mma::is_asynchronous) {
         if (step != 0) release(previous);
       } else if constexpr (!has_scales) {
         wave_barrier();
-        release(slot);
+        release(place.slot);
       }
-      previous = slot;
+      previous = place.slot;
     }
     return previous;
   }
 
   template <bool has_column_blocks>
-  COHORT_DEVICE static Slot multiply_scaled(const Params& params, int steps, Slot& slot, Mma& mma) {
-    return take_steps(params, steps, slot, [&](int a, int b) {
-      mma.template step_staged<has_column_blocks>(a, b, scales_of(slot), [&] {
+  COHORT_DEVICE static Slot multiply_scaled(const Params& params, int steps, Place& place,
+                                            Mma& mma) {
+    return take_steps(params, steps, place, [&](int a, int b) {
+      mma.template step_staged<has_column_blocks>(a, b, scales_of(place.slot), [&] {
         wave_barrier();
-        release(slot);
+        release(place.slot);
       });
     });
   }
 
   template <class Scheduler>
-  COHORT_DEVICE static Slot multiply_item(const Params& params, const Scheduler& work, Slot& slot,
+  COHORT_DEVICE static Slot multiply_item(const Params& params, const Scheduler& work, Place& place,
                                           Mma& mma) {
     if constexpr (has_scales) {
       mma.begin_staged();
       return work.problem().has_column_blocks()
-                 ? multiply_scaled<true>(params, work.steps(), slot, mma)
-                 : multiply_scaled<false>(params, work.steps(), slot, mma);
+                 ? multiply_scaled<true>(params, work.steps(), place, mma)
+                 : multiply_scaled<false>(params, work.steps(), place, mma);
     } else {
       mma.begin(work);
-      return multiply_plain(params, work.steps(), slot, mma);
+      return multiply_plain(params, work.steps(), place, mma);
     }
   }
 
-  COHORT_DEVICE static Slot multiply_plain(const Params& params, int steps, Slot& slot, Mma& mma) {
+  COHORT_DEVICE static Slot multiply_plain(const Params& params, int steps, Place& place,
+                                           Mma& mma) {
     if constexpr (has_tma_views && Traits::may_transpose_b && config.tile_n % panel_channels == 0) {
       if (Problem::has_transposed_b(params)) {
-        return take_steps(params, steps, slot,
+        return take_steps(params, steps, place,
                           [&](int a, int b) { mma.template step<Major::mn>(a, b); });
       }
     }
-    return take_steps(params, steps, slot, [&](int a, int b) { mma.step(a, b); });
+    return take_steps(params, steps, place, [&](int a, int b) { mma.step(a, b); });
   }
 
   template <class Scheduler, class Epilogue>
   COHORT_DEVICE static void consume(const Params& params, Scheduler& work, int wave,
                                     const Epilogue& epilogue) {
     Mma mma(wave);
-    Slot slot;
-    for (Queue queue; queue.take(work);) {
+    Place place = Place::template first<Problem>(params);
+    // Without a scheduler warp, the next tile is found while this one's last step runs.
+    constexpr bool looks_ahead = has_tma_views && !has_scheduler_warp;
+    Queue queue;
+    for (bool is_more = queue.take(work); is_more;) {
       // A warpgroup past the last row multiplies too: blocks that get out of step share less in L2.
-      const Slot last = multiply_item(params, work, slot, mma);
+      const Slot last = multiply_item(params, work, place, mma);
       if constexpr (!Mma::is_asynchronous) mma.end(work);
       const auto finished = epilogue.destination(work);
+      const bool has_steps = work.steps() != 0;
+      if constexpr (looks_ahead) is_more = queue.take(work);
       if constexpr (Mma::is_asynchronous) {
         mma.end(work);
-        if (work.steps() != 0) release(last);
+        if (has_steps) release(last);
       }
       epilogue.store(finished, mma, wave);
+      if constexpr (!looks_ahead) is_more = queue.take(work);
     }
   }
 };

@@ -1,17 +1,14 @@
 // Plans and enqueues forward and backward-data.
 #pragma once
 
-#include <cmath>
+#include <algorithm>
 #include <cstddef>
 
 #include "cohort/core/workspace.hpp"
 #include "cohort/kernel/conv/data_problem.hpp"
 #include "cohort/kernel/conv/pack_filter.hpp"
 #include "cohort/op/common/launch_tiled.hpp"
-#include "cohort/op/conv/algorithm/algorithm.hpp"
-#include "cohort/op/conv/algorithm/im2col_maps.hpp"
-#include "cohort/op/conv/algorithm/implicit_time.hpp"
-#include "cohort/op/conv/algorithm/merging.hpp"
+#include "cohort/op/conv/algorithm/implicit_data/tiling.hpp"
 #include "cohort/op/conv/configs.hpp"
 #include "cohort/runtime/tensor_map.hpp"
 
@@ -19,329 +16,197 @@ namespace cohort::detail {
 
 template <class T, ImageLayout layout>
 class ImplicitData {
+  using Tiling = DataTiling<T, layout>;
+
  public:
   static constexpr const auto& configs = conv_configs;
 
   explicit ImplicitData(const ConvCall& call)
       : call_(call),
         conv_(call.conv),
-        writes_input_(call.direction == ConvDirection::backward_data),
-        source_(writes_input_ ? conv_.output : conv_.input),
-        result_(writes_input_ ? conv_.input : conv_.output),
-        packs_weights_(!call.reuses_packed_weights),
-        result_bytes_(call.has_float_result ? 4 : int{sizeof(T)}),
-        merges_(conv_, call.pinned_merge) {
-    for (int i = 0; i < spatial_axes; ++i) {
-      const AxisPhases axis = writes_input_
-                                  ? AxisPhases::of_input(conv_.axes[i], result_.sizes[i])
-                                  : AxisPhases::of_output(conv_.axes[i], result_.sizes[i]);
-      axes_[i] = axis;
-      phases_ *= axis.phases.divisor();
-      set_matrices_ *= axis.filter_firsts.divisor();
-      most_taps_ *= axis.taps[0].divisor();
-      most_pixels_ *= axis.counts[0].divisor();
-      least_pixels_ *= axis.counts[writes_input_ ? 1 : 0].divisor();
-    }
-    can_map_ = sizeof(T) == 2 && call_.device.target == Target::sm_90 && phases_ <= most_pixel_maps;
-    for (int phase = 0; can_map_ && phase < phases_; ++phase)
-      can_map_ = mapping(phase).is_possible();
-  }
+        geometry_(call, sizeof(T)),
+        merges_(conv_, call.pinned_merge) {}
 
   [[nodiscard]] const MergeFactors& merges() const { return merges_; }
 
   [[nodiscard]] MergeChoice choose(const Config& config) const {
-    return merges_.fastest([&](int merge) {
-      if (broken_rule(config, merge) != nullptr) return unfit;
-      const double all_steps =
-          static_cast<double>(tap_channels(config, merge)) * conv_.taps() / step_elements<T>;
-      const bool is_mapped = uses_tma(config, merge);
-      return implicit_clocks(
-          call_, config,
-          {.items = tiles(config, merge),
-           .steps = std::ceil(all_steps / set_matrices_) * set_matrices_ / phases_,
-           .product_cost = product_cost<T>(call_),
-           .gathered_rows = is_mapped ? 0 : config.tile_m,
-           .shared_rows = shared_rows(config, merge),
-           .splits_lines = is_mapped && !has_whole_steps(merge),
-           .packs_filter = packs_filter(config, merge),
-           .stores_elements = !result_.has_chunks(merge, result_bytes_),
-           .long_items = tiles(config, merge) / phases_,
-           .long_steps = phases_ == 1 ? 0 : all_steps / conv_.taps() * most_taps_});
-    });
+    return merges_.fastest(
+        [&](int merge) { return Tiling::of(geometry_, config, merge).clocks(); });
   }
 
   [[nodiscard]] bool packs_filter(const Config& config, int merge) const {
-    return !reads_filter_in_place(config, merge) && !reads_filter_transposed(config, merge);
+    return Tiling::of(geometry_, config, merge).packs_filter();
   }
 
   Status plan(const Config& config, int merge, ConvPlan& plan) const {
     COHORT_DETAIL_TRY(check_target(config, call_.device));
-    COHORT_DETAIL_TRY(refuse_loader(config, broken_rule(config, merge)));
-    const double matrices = static_cast<double>(sets(merge)) * set_matrices_;
-    if (tiles(config, merge) > max_extent || matrices > max_extent ||
-        matrices * merge * result_.channels * packed_depth(config, merge) > max_span) {
+    const Tiling tiling = Tiling::of(geometry_, config, merge);
+    COHORT_DETAIL_TRY(refuse_loader(config, tiling.broken_rule()));
+    const double matrices = static_cast<double>(tiling.sets()) * geometry_.set_matrices;
+    if (tiling.tiles() > max_extent || matrices > max_extent ||
+        matrices * tiling.columns() * tiling.packed_depth() > max_span) {
       return invalid("shape.groups = ", conv_.groups, ": with these sizes and strides, one launch ",
                      "would need more than ", max_extent, " tiles or ", max_span,
                      " packed weights");
     }
-    plan = {"implicit GEMM", config, merge, 1, workspace_layout(config, merge).bytes()};
+    plan = {"implicit GEMM", config, merge, 1, workspace_layout(tiling).bytes()};
     return {};
   }
 
   template <Config config, class Epilogue>
   Status run(int merge, Workspace workspace, Stream stream, const Epilogue& epilogue) const {
-    COHORT_DETAIL_TRY(workspace_layout(config, merge).check(workspace));
+    const Tiling tiling = Tiling::of(geometry_, config, merge);
+    COHORT_DETAIL_TRY(workspace_layout(tiling).check(workspace));
     if (conv_.batch == 0) return {};
-    DataConvParams<Epilogue> params{describe(config, merge), epilogue};
-    if constexpr (has_tma) COHORT_DETAIL_TRY(map_source(config, merge, params.mapped));
-    COHORT_DETAIL_TRY(prepare_filter(config, merge, workspace, stream, params.conv.filter));
+    DataConvParams<Epilogue> params{describe(tiling), epilogue};
+    if constexpr (has_tma) COHORT_DETAIL_TRY(map_source(tiling, params.mapped));
+    COHORT_DETAIL_TRY(prepare_filter(tiling, workspace, stream, params.conv.filter));
     using Problem = DataConvProblem<T, Epilogue, assumes_fused<layout>(config),
                                     config.loader == Loader::element ? Major::any : Major::k>;
-    const TileGrid grid{static_cast<std::int64_t>(tiles(config, merge)), 1, true,
-                        shared_rows(config, merge) != 0};
-    return launch_tiles<kernel_config<T>(config), Problem, DataConvParts>(params, grid, nullptr,
-                                                                          call_.device, stream);
+    const TileGrid grid{static_cast<std::int64_t>(tiling.tiles()), 1, true,
+                        tiling.shares_a() || tiling.shares_b()};
+    constexpr Config compiled =
+        with_spare_stage<typename Problem::Output>(kernel_config<T>(config));
+    return launch_tiles<compiled, Problem, DataConvParts>(params, grid, nullptr, call_.device,
+                                                          stream);
   }
 
  private:
-  [[nodiscard]] int sets(int merge) const { return conv_.groups / merge; }
-
-  [[nodiscard]] int column_tiles(const Config& config, int merge) const {
-    return ceil_div(merge * result_.channels, config.tile_n);
+  /// A functor's values are staged in fp32, and take twice the shared memory of rounded ones.
+  template <class Output>
+  static constexpr Config with_spare_stage(Config config) {
+    constexpr int barrier_bytes = 256;
+    const int bytes = ((config.stages + 1) * (config.tile_m + config.tile_n) * step_bytes) +
+                      barrier_bytes + (mma_threads(config) / 32 * DefaultStore<Output>::wave_bytes);
+    if (config.target == Target::sm_90 && sizeof(T) == 2 && config.loader == Loader::box &&
+        std::ranges::count(configs, config) != 0 &&
+        bytes * config.blocks_per_unit <= shared_capacity(config.target))
+      ++config.stages;
+    return config;
   }
 
-  [[nodiscard]] int row_tiles(const Config& config) const {
-    return ceil_div(conv_.batch * most_pixels_, config.tile_m);
-  }
-
-  [[nodiscard]] int group_tiles(const Config& config, int merge) const {
-    if (phases_ == 1 || conv_.batch == 0) return 1;
-    const int blocks = call_.device.compute_units * config.blocks_per_unit;
-    const int most = max(blocks / column_tiles(config, merge) / sets(merge), 1);
-    return ceil_div(row_tiles(config), ceil_div(row_tiles(config), most));
-  }
-
-  /// A double, since the count has not been checked yet and may overflow an integer.
-  [[nodiscard]] double tiles(const Config& config, int merge) const {
-    const int together = shares_b(config, merge) ? 2 : group_tiles(config, merge);
-    return static_cast<double>(round_up(row_tiles(config), together)) * phases_ * sets(merge) *
-           column_tiles(config, merge);
-  }
-
-  /// The two blocks of a cluster load the larger operand once, by multicast. For a small one that
-  /// gains less than the cluster costs.
-  [[nodiscard]] bool may_share(const Config& config, int merge, int rows) const {
-    return phases_ == 1 && rows >= 128 && uses_tma(config, merge);
-  }
-
-  [[nodiscard]] bool shares_a(const Config& config, int merge) const {
-    return may_share(config, merge, config.tile_m) && config.tile_m >= config.tile_n &&
-           column_tiles(config, merge) % 2 == 0;
-  }
-
-  /// An odd count of row tiles is made even by an empty one, if that is one of many.
-  [[nodiscard]] bool shares_b(const Config& config, int merge) const {
-    constexpr int many = 16;
-    return may_share(config, merge, config.tile_n) && !shares_a(config, merge) &&
-           (row_tiles(config) % 2 == 0 || row_tiles(config) > many);
-  }
-
-  [[nodiscard]] int shared_rows(const Config& config, int merge) const {
-    if (shares_a(config, merge)) return config.tile_m;
-    return shares_b(config, merge) ? config.tile_n : 0;
-  }
-
-  [[nodiscard]] PixelMapping mapping(int phase) const {
-    return {source_, conv_.batch, axes_, phase};
-  }
-
-  [[nodiscard]] bool has_whole_steps(int merge) const {
-    return merge * source_.channels % step_elements<T> == 0;
-  }
-
-  /// A step that is not whole reaches into the next set, unless each has maps of its own.
-  [[nodiscard]] bool maps_by_sets(int merge) const {
-    return !has_whole_steps(merge) && sets(merge) <= most_pixel_maps / phases_;
-  }
-
-  [[nodiscard]] bool uses_tma(const Config& config, int merge) const {
-    if (!can_map_ || !assumes_fused<layout>(config) || !source_.is_fused(conv_.groups))
-      return false;
-    return (most_taps_ == 1 && maps_by_sets(merge)) ||
-           (fills_steps(merge * source_.channels, 0.9) &&
-            1.0 * round_up(merge * source_.channels, step_elements<T>) * most_taps_ <= max_extent);
-  }
-
-  /// Along K, from one tap to the next.
-  [[nodiscard]] int tap_channels(const Config& config, int merge) const {
-    const int channels = merge * source_.channels;
-    return most_taps_ > 1 && uses_tma(config, merge) ? round_up(channels, step_elements<T>)
-                                                     : channels;
-  }
-
-  Status map_source(const Config& config, int merge, SourceMaps& mapped) const {
+  Status map_source(const Tiling& tiling, SourceMaps& mapped) const {
+    const TapReuse& reuse = tiling.reuse();
     for (int i = 0; i < spatial_axes; ++i) {
+      const AxisPhases axis = i == 2 ? reuse.widened(geometry_.axes[i]) : geometry_.axes[i];
       const auto taps = [&](int index) {
-        const Phase phase = axes_[i].phase(index);
+        const Phase phase = axis.phase(index);
         return phase.has_taps ? phase.taps.divisor() : 0;
       };
-      mapped.reverses[i] = taps(axes_[i].phases.divisor() - 1) > taps(0);
+      mapped.reverses[i] = taps(axis.phases.divisor() - 1) > taps(0);
       mapped.filter_sizes[i] = conv_.axes[i].filter;
+      mapped.only_phase[i] = axis.phase(0);
     }
-    if (!uses_tma(config, merge)) return {};
-    mapped.by_sets = maps_by_sets(merge);
-    mapped.set_channels = mapped.by_sets ? 0 : merge * source_.channels;
-    mapped.pairs_rows = shares_b(config, merge);
-    mapped.count = phases_ * (mapped.by_sets ? sets(merge) : 1);
-    mapped.has_transposed_filter = reads_filter_transposed(config, merge);
-    const int channels = (mapped.by_sets ? merge : conv_.groups) * source_.channels;
+    mapped.has_one_phase = geometry_.phases == 1;
+    mapped.result_width = geometry_.result.sizes[2];
+    if (!tiling.uses_tma()) return {};
+    mapped.reused_taps = FastDivisor(reuse.taps);
+    mapped.tap_steps = FastDivisor(ceil_div(tiling.tap_channels(), step_elements<T>));
+    mapped.tap_spacing = reuse.spacing;
+    mapped.row_gap = reuse.gap;
+    mapped.by_sets = tiling.maps_by_sets();
+    mapped.set_channels = mapped.by_sets ? 0 : tiling.set_channels();
+    mapped.pairs_rows = tiling.shares_b();
+    mapped.has_transposed_filter = tiling.reads_filter_transposed();
+    const int phases = geometry_.phases;
+    const int channels = tiling.set_channels() * (mapped.by_sets ? 1 : tiling.sets());
+    mapped.count = phases * (mapped.by_sets ? tiling.sets() : 1);
     for (int i = 0; i < mapped.count; ++i) {
       COHORT_DETAIL_TRY(
-          mapping(i % phases_)
-              .encode(mapped.maps[i], i / phases_ * channels, channels, config.tile_m));
+          geometry_.mapping(reuse, i % phases)
+              .encode(mapped.maps[i], i / phases * channels, channels, tiling.config().tile_m));
     }
     return {};
   }
 
-  [[nodiscard]] const char* broken_rule(const Config& config, int merge) const {
-    if (config.loader == Loader::element) return nullptr;
-    if (const char* rule = broken_gather_rule<T, layout>(
-            config, source_, merge, conv_.images_under(config.tile_m, least_pixels_))) {
-      return rule;
-    }
-    const std::int64_t row_bytes = packed_depth(config, merge) * std::int64_t{sizeof(T)};
-    return row_bytes * config.tile_n <= max_extent ? nullptr : "a tile of weights below 2 GiB";
-  }
-
-  [[nodiscard]] int packed_depth(const Config& config, int merge) const {
-    return round_up(most_taps_ * tap_channels(config, merge), step_elements<T>);
-  }
-
-  /// Whether the caller's filter is packed and aligned, with the channels of `inner` innermost.
-  [[nodiscard]] bool is_filter_packed(const ImageGeometry& inner,
-                                      const ImageGeometry& outer) const {
-    std::int64_t packed = inner.channels;
-    bool in_order = packed == 1 || inner.filter_stride == 1;
-    for (int i = spatial_axes - 1; i >= 0; --i) {
-      in_order &= conv_.axes[i].filter == 1 || conv_.filter_strides[i] == packed;
-      packed *= conv_.axes[i].filter;
-    }
-    return in_order && is_aligned(conv_.filter, chunk_bytes) && packed % chunk_elements<T> == 0 &&
-           outer.filter_stride == packed &&
-           (conv_.groups == 1 || conv_.filter_group_stride == packed * outer.channels);
-  }
-
-  /// Whether the caller's filter already is one K-major matrix for each group.
-  [[nodiscard]] bool reads_filter_in_place(const Config& config, int merge) const {
-    return merge == 1 && set_matrices_ == 1 && tap_channels(config, merge) == source_.channels &&
-           is_filter_packed(source_, result_);
-  }
-
-  [[nodiscard]] bool reads_filter_transposed(const Config& config, int merge) const {
-    return merge == 1 && uses_tma(config, merge) && (has_whole_steps(merge) || conv_.groups == 1) &&
-           config.tile_n % step_elements<T> == 0 && result_.channels % chunk_elements<T> == 0 &&
-           is_filter_packed(result_, source_);
-  }
-
-  [[nodiscard]] std::int64_t packed_rows(int merge) const {
-    return std::int64_t{sets(merge)} * set_matrices_ * merge * result_.channels;
-  }
-
-  [[nodiscard]] WorkspaceLayout workspace_layout(const Config& config, int merge) const {
+  [[nodiscard]] WorkspaceLayout workspace_layout(const Tiling& tiling) const {
     WorkspaceLayout workspace;
-    if (conv_.batch != 0 && packs_filter(config, merge)) {
-      workspace.reserve(static_cast<std::size_t>(packed_rows(merge) * packed_depth(config, merge)) *
-                        sizeof(T));
-    }
+    if (conv_.batch != 0 && tiling.packs_filter())
+      workspace.reserve(static_cast<std::size_t>(tiling.packed_values()) * sizeof(T));
     return workspace;
   }
 
   [[nodiscard]] int result_pitch(int merge) const {
-    const std::int64_t stride = result_.pixel_stride(conv_.batch);
-    const bool is_matrix = phases_ == 1 && result_.is_fused(merge) && result_.channel_step() == 1;
+    const ImageGeometry& result = geometry_.result;
+    const std::int64_t stride = result.pixel_stride(conv_.batch);
+    const bool is_matrix =
+        geometry_.phases == 1 && result.is_fused(merge) && result.channel_step() == 1;
     return is_matrix && stride <= max_extent ? static_cast<int>(stride) : 0;
   }
 
-  [[nodiscard]] DataConv describe(const Config& config, int merge) const {
-    MergedImage source = MergedImage::of(source_, merge);
-    source.channels = FastDivisor(tap_channels(config, merge));
-    const bool meets_next_set =
-        uses_tma(config, merge) && !has_whole_steps(merge) && !maps_by_sets(merge);
-    return {.source_data = source_.data,
-            .result_data = const_cast<void*>(result_.data),
+  [[nodiscard]] DataConv describe(const Tiling& tiling) const {
+    const int merge = tiling.merge();
+    const auto& axes = geometry_.axes;
+    MergedImage source = MergedImage::of(geometry_.source, merge);
+    source.channels = FastDivisor(tiling.tap_channels());
+    return {.source_data = geometry_.source.data,
+            .result_data = const_cast<void*>(geometry_.result.data),
             .source = source,
-            .result = MergedImage::of(result_, merge),
-            .axes = {axes_[0], axes_[1], axes_[2]},
-            .column_tiles = FastDivisor(column_tiles(config, merge)),
-            .sets = FastDivisor(sets(merge)),
-            .group_tiles = FastDivisor(group_tiles(config, merge)),
+            .result = MergedImage::of(geometry_.result, merge),
+            .axes = {axes[0], axes[1], tiling.reuse().widened(axes[2])},
+            .column_tiles = FastDivisor(tiling.column_tiles()),
+            .sets = FastDivisor(tiling.sets()),
+            .group_tiles = FastDivisor(tiling.group_tiles()),
             .batch = conv_.batch,
             .result_pitch = result_pitch(merge),
-            .result_vectors = result_.has_chunks(merge, result_bytes_),
-            .is_merged = merge > 1 || meets_next_set,
+            .result_vectors = tiling.stores_vectors(),
+            .is_merged = merge > 1 || tiling.meets_next_set(),
             .allows_tf32 = call_.allows_tf32,
-            .direct = DirectSum(conv_, writes_input_)};
+            .direct = DirectSum(conv_, geometry_.writes_input)};
   }
 
-  Status prepare_filter(const Config& config, int merge, Workspace workspace, Stream stream,
+  Status prepare_filter(const Tiling& tiling, Workspace workspace, Stream stream,
                         FilterMatrices& filter) const {
     constexpr std::int64_t bytes = sizeof(T);
-    if (reads_filter_transposed(config, merge)) {
-      return encode_tensor_map(
-          filter.map, sizeof(T),
-          {conv_.filter, result_.channels, conv_.groups * source_.channels, conv_.taps(),
-           source_.filter_stride * bytes, result_.channels * bytes},
-          step_elements<T>);
+    const ImageGeometry& source = geometry_.source;
+    const int channels = geometry_.result.channels;
+    if (tiling.reads_filter_transposed()) {
+      return encode_tensor_map(filter.map, sizeof(T),
+                               {conv_.filter, channels, conv_.groups * source.channels,
+                                conv_.taps(), source.filter_stride * bytes, channels * bytes},
+                               step_elements<T>);
     }
-    const bool in_place = reads_filter_in_place(config, merge);
+    const bool in_place = tiling.reads_filter_in_place();
     T* packed = WorkspaceLayout::at<T>(workspace, 0);
-    const int rows = merge * result_.channels;
-    const int depth = in_place ? conv_.taps() * source_.channels : packed_depth(config, merge);
+    const int depth = in_place ? conv_.taps() * source.channels : tiling.packed_depth();
     filter.data = in_place ? conv_.filter : packed;
     filter.row_stride = depth;
-    filter.matrix_stride = std::int64_t{rows} * depth;
-    if (uses_maps(config)) {
-      COHORT_DETAIL_TRY(encode_tensor_map(filter.map, sizeof(T),
-                                          {filter.data, depth, rows, sets(merge) * set_matrices_,
-                                           depth * bytes, filter.matrix_stride * bytes},
-                                          config.tile_n));
+    filter.matrix_stride = std::int64_t{tiling.columns()} * depth;
+    if (uses_maps(tiling.config())) {
+      COHORT_DETAIL_TRY(encode_tensor_map(
+          filter.map, sizeof(T),
+          {filter.data, depth, tiling.columns(), tiling.sets() * geometry_.set_matrices,
+           depth * bytes, filter.matrix_stride * bytes},
+          tiling.config().tile_n));
     }
-    if (in_place || !packs_weights_) return {};
+    return in_place || call_.reuses_packed_weights ? Status{} : pack_filter(tiling, packed, stream);
+  }
+
+  Status pack_filter(const Tiling& tiling, T* packed, Stream stream) const {
     using Kernel = PackFilter<T>;
-    const std::int64_t chunks = packed_rows(merge) * depth / chunk_elements<T>;
+    const std::int64_t chunks = tiling.packed_values() / chunk_elements<T>;
+    const auto& axes = geometry_.axes;
     const auto& taps = conv_.filter_strides;
     return launch<Kernel>({.filter = static_cast<const T*>(conv_.filter),
                            .packed = packed,
-                           .axes = {axes_[0], axes_[1], axes_[2]},
+                           .axes = {axes[0], axes[1], axes[2]},
                            .tap_strides = {taps[0], taps[1], taps[2]},
                            .group_stride = conv_.filter_group_stride,
-                           .row_stride = result_.filter_stride,
-                           .channel_stride = source_.filter_stride,
-                           .group_rows = FastDivisor(result_.channels),
-                           .group_channels = FastDivisor(source_.channels),
-                           .set_channels = FastDivisor(tap_channels(config, merge)),
-                           .merge = merge,
-                           .row_chunks = depth / chunk_elements<T>,
+                           .row_stride = geometry_.result.filter_stride,
+                           .channel_stride = geometry_.source.filter_stride,
+                           .group_rows = FastDivisor(geometry_.result.channels),
+                           .group_channels = FastDivisor(geometry_.source.channels),
+                           .set_channels = FastDivisor(tiling.tap_channels()),
+                           .merge = tiling.merge(),
+                           .row_chunks = tiling.packed_depth() / chunk_elements<T>,
                            .chunks = chunks},
                           blocks_for(chunks, Kernel::threads), stream);
   }
 
   const ConvCall& call_;
   const ConvGeometry& conv_;
-  bool writes_input_;
-  const ImageGeometry& source_;
-  const ImageGeometry& result_;
-  bool packs_weights_;
-  int result_bytes_;
+  DataGeometry geometry_;
   MergeFactors merges_;
-  bool can_map_ = false;
-  AxisPhases axes_[spatial_axes]{};
-  int phases_ = 1;
-  int set_matrices_ = 1;
-  // Of one phase; pixels are those of one image.
-  int most_taps_ = 1;
-  int most_pixels_ = 1;
-  int least_pixels_ = 1;
 };
 
 }  // namespace cohort::detail

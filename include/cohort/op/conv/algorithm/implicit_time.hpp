@@ -24,6 +24,7 @@ struct ImplicitWork {
   /// With several phases: the items of the one with the most taps, and their steps.
   double long_items = 0;
   double long_steps = 0;
+  int uses_of_a = 1;  ///< The steps that read each tile of A.
 };
 
 /// The larger one, or a little more where they are close and so hinder each other.
@@ -34,7 +35,6 @@ inline double overlapped(double first, double second) {
 /// The constants for sm_90 are fitted to an H100's times of each tile on forty dense layers.
 inline double implicit_clocks(const ConvCall& call, const Config& config,
                               const ImplicitWork& work) {
-  constexpr double clocks_for_cluster = 250;
   constexpr double stored_elements_per_clock = 1.5;
   const bool is_weight = call.direction == ConvDirection::backward_weight;
   const bool is_hopper = config.target == Target::sm_90;
@@ -52,27 +52,31 @@ inline double implicit_clocks(const ConvCall& call, const Config& config,
                            work.product_cost);
   }
 
-  const int lines = config.tile_m + config.tile_n;
-  const double load = (lines - (work.shared_rows / 2.0)) * (work.splits_lines ? 3.5 : 1.95);
+  const double lines = (1.0 * config.tile_m / work.uses_of_a) + config.tile_n;
+  const double load =
+      (lines - (work.shared_rows / 2.0)) * (work.splits_lines ? 3.3 : (is_weight ? 2.58 : 2.42));
   // Each wgmma reads its 64 rows of A and its share of B from shared memory.
   const double shared =
-      0.87 * (lines + (config.tile_m / 64.0 * ((64 * config.waves_n) + config.tile_n)));
+      0.91 * (lines + (config.tile_m / 64.0 * ((64 * config.waves_n) + config.tile_n)));
   const double gather =
-      work.gathered_rows == 0 ? 0 : 130 + (work.gathered_rows * (is_weight ? 6 : 3.9));
+      work.gathered_rows == 0 ? 0 : 250 + (work.gathered_rows * (is_weight ? 6.2 : 3.6));
   const double step = overlapped(std::max({load, shared, gather}), work.product_cost * area / 39);
   const double tile = (work.steps * step) +
-                      (((area / (work.stores_elements ? stored_elements_per_clock : 7.5)) + 400) /
+                      (((area / (work.stores_elements ? stored_elements_per_clock : 9.25)) + 70) /
                        config.blocks_per_unit);
   // The blocks of a last, partial round are a little faster.
   const double whole =
       std::ceil(work.items / units / config.blocks_per_unit) * config.blocks_per_unit;
-  const double rounds = (0.88 * whole) + (0.12 * std::max(work.items / units, 1.0));
+  const double rounds = (0.87 * whole) + (0.13 * std::max(work.items / units, 1.0));
   // A unit that gets one long item more than the others ends later by its surplus of steps.
   const double long_share = work.long_items / units;
   const double uneven =
       (std::ceil(long_share) - long_share) * std::max(work.long_steps - work.steps, 0.0) * step;
-  return other_launch + uneven + (work.shared_rows == 0 ? 0 : clocks_for_cluster) +
-         overlapped(rounds * tile, call.memory_clocks());
+  // Too few blocks cannot keep the memory busy.
+  const double idle =
+      std::max((units * config.blocks_per_unit / std::max(work.items, 1.0)) - 1, 0.0);
+  return other_launch + uneven +
+         overlapped(rounds * tile, call.memory_clocks() * (1 + (0.04 * idle)));
 }
 
 }  // namespace cohort::detail
