@@ -1,6 +1,7 @@
 """Several processes against one: over gloo on the emulator, and over NCCL on GPUs."""
 
 import copy
+import os
 import tempfile
 from datetime import timedelta
 
@@ -89,6 +90,8 @@ def run_rank(rank, ranks, folder, checks):
         torch.manual_seed(1)
         check(OperatorTest(), rank, ranks)
     dist.destroy_process_group()
+    # The mesh keeps gloo's threads alive, and they abort if they free a tensor while Python ends.
+    os._exit(0)
 
 
 class DistributedTest(OperatorTest):

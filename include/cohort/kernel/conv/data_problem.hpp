@@ -190,15 +190,19 @@ class DataConvProblem : public ProblemTraits {
     first_column_ = take(conv.column_tiles) * shape_.n;
     set_ = take(conv.sets);
     const int row_tile = take(conv.group_tiles);
-    if (!take_only_phase()) {
+    const auto find_phase = [&](int i) {
+      phases_[i] = conv.axes[i].phase(phase_at(i, take(conv.axes[i].phases)));
+    };
+    if (has_tma && !take_only_phase()) {
       COHORT_UNROLL
-      for (int i = spatial_axes - 1; i >= 0; --i)
-        phases_[i] = conv.axes[i].phase(phase_at(i, take(conv.axes[i].phases)));
+      for (int i = spatial_axes - 1; i >= 0; --i) find_phase(i);
     }
     int pixels = conv.batch;
     depth_ = conv.source.channels.divisor();
     COHORT_UNROLL
     for (int i = spatial_axes - 1; i >= 0; --i) {
+      // CDNA has too few scalar registers to find all three first.
+      if constexpr (!has_tma) find_phase(i);
       pixels *= phases_[i].count.divisor();
       depth_ *= phases_[i].has_taps ? phases_[i].taps.divisor() : 0;
       result_phases_[i].count = in_each_lane(phases_[i].count);
