@@ -24,6 +24,18 @@ TEST_F(ConvReference, NoticesOneWrongElement) {
   }
 }
 
+TEST_F(ConvReference, SeveralThreadsCountEachWrongElementAndNameTheFirst) {
+  ConvTrial trial({.shape = square(2, 1, 8, 64, {19})});
+  ASSERT_TRUE(trial.runs_right());
+  for (const Index& at : {Index{1, 0, 63, 0, 18, 18}, {0, 0, 5, 0, 1, 2}, {1, 0, 0, 0, 0, 0}}) {
+    overwrite(trial, at, 1000);
+  }
+  const harness::ConvVerification outcome = harness::verify(trial.operands);
+  EXPECT_EQ(outcome.checked, 2 * 64 * 19 * 19);
+  EXPECT_EQ(outcome.wrong, 3);
+  EXPECT_TRUE(outcome.first_mismatch.starts_with("y" + harness::describe(Index{0, 0, 5, 0, 1, 2})));
+}
+
 TEST_F(ConvReference, ASampleStillFindsAnUnwrittenElement) {
   ConvTrial trial({.shape = square(2, 2, 8, 8, {8})});
   ASSERT_TRUE(trial.runs_right());

@@ -5,7 +5,7 @@ target_link_libraries(cohort_gemm_harness
 
 cohort_add_test(gemm_test
   property_test.cpp config_test.cpp form_test.cpp large_test.cpp replay_test.cpp growth_test.cpp
-  epilogue_test.hip)
+  reference_test.cpp epilogue_test.hip)
 cohort_add_test(gemm_edge_test
   edge_test.cpp form_edge_test.cpp refusal_test.cpp launch_test.cpp overlap_test.cpp
   device_list_test.cpp realign_test.cpp LABELS sanitize)

@@ -9,6 +9,7 @@
 #include "support/device.hpp"
 #include "support/device_buffer.hpp"
 #include "support/error.hpp"
+#include "support/parallel.hpp"
 #include "support/tolerance.hpp"
 
 namespace cohort::test {
@@ -212,26 +213,35 @@ std::string WeightOnlyTrial::compare(std::int64_t col_step, bool exactly) const 
       if (e_[row * pitch + i] != unwritten) return support::text("row ", row, " has a stray write");
     }
   }
-  std::vector<double> line(p.k);
-  for (std::int64_t group = 0; group < weights.experts; ++group) {
-    for (std::int64_t col = 0; p.rows[group] != 0 && col < p.n; col += col_step) {
-      const std::int64_t half = p.n / 2;
-      const std::int64_t b_row = p.gates == Gates::interleaved ? col % half * 2 + col / half : col;
-      for (std::int64_t i = 0; i < p.k; ++i) {
-        line[i] = support::round_to(type_, weights.value(group, b_row, i));
-      }
-      for (std::int64_t row = starts_[group]; row < starts_[group] + p.rows[group]; ++row) {
-        support::ReferenceSum sum;
-        for (std::int64_t i = 0; i < p.k; ++i) sum.add(a[live_rows_[row] * p.k + i] * line[i]);
-        const double result = support::load(
-            type_, reinterpret_cast<const std::byte*>(&e_[row * pitch + col * element_size]));
-        if (exactly ? result == sum.value : support::agrees(result, type_, sum)) continue;
-        return support::text("group ", group, ", row ", row - starts_[group], ", column ", col,
-                             " is ", result, ", not ", sum.value);
-      }
+  const std::int64_t columns = (p.n + col_step - 1) / col_step;
+  const auto mismatch = [&](std::int64_t item) -> std::string {
+    const std::int64_t group = item / columns;
+    const std::int64_t col = item % columns * col_step;
+    if (p.rows[group] == 0) return {};
+    const std::int64_t half = p.n / 2;
+    const std::int64_t b_row = p.gates == Gates::interleaved ? col % half * 2 + col / half : col;
+    std::vector<double> line(p.k);
+    for (std::int64_t i = 0; i < p.k; ++i) {
+      line[i] = support::round_to(type_, weights.value(group, b_row, i));
     }
-  }
-  return {};
+    for (std::int64_t row = starts_[group]; row < starts_[group] + p.rows[group]; ++row) {
+      support::ReferenceSum sum;
+      for (std::int64_t i = 0; i < p.k; ++i) sum.add(a[live_rows_[row] * p.k + i] * line[i]);
+      const double result = support::load(
+          type_, reinterpret_cast<const std::byte*>(&e_[row * pitch + col * element_size]));
+      if (exactly ? result == sum.value : support::agrees(result, type_, sum)) continue;
+      return support::text("group ", group, ", row ", row - starts_[group], ", column ", col,
+                           " is ", result, ", not ", sum.value);
+    }
+    return {};
+  };
+  // Decoding a weight takes about as long as this many multiply-adds.
+  constexpr double decoding = 20;
+  const support::Mismatches wrong = support::find_mismatches(
+      weights.experts * columns,
+      (std::ssize(live_rows_) + (decoding * weights.experts)) * columns * p.k,
+      [&](std::int64_t item) { return mismatch(item).empty(); });
+  return wrong.count == 0 ? "" : mismatch(wrong.first);
 }
 
 }  // namespace cohort::test

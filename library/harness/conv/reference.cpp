@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <mutex>
 #include <set>
 #include <vector>
 
 #include "support/error.hpp"
+#include "support/parallel.hpp"
 #include "support/random.hpp"
 
 namespace cohort::harness {
@@ -117,25 +119,29 @@ class Reference {
   HostTensor y_;
 };
 
-/// In a packed result, the first few elements that a kernel left as NaN.
+Index index_at(std::int64_t offset, const Index& sizes, const Index& strides) {
+  Index index{};
+  for (std::size_t axis = 0; axis < index.size(); ++axis) {
+    if (sizes[axis] > 1) index[axis] = offset / strides[axis] % sizes[axis];
+  }
+  return index;
+}
+
+/// In each range of a packed result, the first element that a kernel left as NaN.
 void add_unwritten(const HostTensor& result, std::set<Index>& indices) {
   const TensorLayout& layout = result.layout;
   const std::int64_t elements = count(layout.sizes);
   if (result.bytes.size() != elements * size_of(layout.type)) return;
-  int room = 8;
-  for (std::int64_t offset = 0; offset < elements && room > 0; ++offset) {
-    if (!std::isnan(result.at_offset(offset))) continue;
-    Index index{};
-    for (std::size_t axis = 0; axis < index.size(); ++axis) {
-      if (layout.sizes[axis] > 1) index[axis] = offset / layout.strides[axis] % layout.sizes[axis];
-    }
-    indices.insert(index);
-    --room;
-  }
+  std::mutex mutex;
+  support::in_parallel_ranges(elements, 1.0 * elements, [&](std::int64_t offset, std::int64_t end) {
+    while (offset < end && !std::isnan(result.at_offset(offset))) ++offset;
+    const std::scoped_lock lock(mutex);
+    if (offset < end) indices.insert(index_at(offset, layout.sizes, layout.strides));
+  });
 }
 
 /// A third of the coordinates lie at an end of their axis, where padding and tile edges are.
-std::set<Index> sample(const HostTensor& result, std::int64_t draws) {
+std::vector<Index> sample(const HostTensor& result, std::int64_t draws) {
   const Index& sizes = result.layout.sizes;
   Index last = sizes;
   for (std::int64_t& value : last) --value;
@@ -149,7 +155,7 @@ std::set<Index> sample(const HostTensor& result, std::int64_t draws) {
     indices.insert(index);
   }
   add_unwritten(result, indices);
-  return indices;
+  return {indices.begin(), indices.end()};
 }
 
 }  // namespace
@@ -159,29 +165,41 @@ ConvVerification verify(const ConvOperands& operands, double budget,
   const Reference reference(operands);
   const HostTensor& result = reference.result();
   const support::ElementType type = result.layout.type;
-  ConvVerification outcome{.elements = count(result.layout.sizes)};
-  const auto compare = [&](const Index& index) {
-    ReferenceSum sum = reference.sum(index);
-    if (epilogue) epilogue(sum, index);
-    ++outcome.checked;
-    if (support::agrees(result.at(index), type, sum) || ++outcome.wrong > 1) return;
-    constexpr const char* names[] = {"y", "dx", "dw"};
-    outcome.first_mismatch = support::text(
-        names[static_cast<int>(operands.call.direction)], describe(index), " = ", result.at(index),
-        ", but the reference has ", sum.value, " within ", support::tolerance(type, sum));
-  };
-
+  const Index& sizes = result.layout.sizes;
+  const std::int64_t elements = count(sizes);
   // Setting a sum up takes about as long as this many of its terms.
   constexpr double overhead = 100;
-  const auto elements = static_cast<double>(outcome.elements);
   const double cost =
       ConvProblem{.shape = operands.call.shape}.multiply_adds() + (overhead * elements);
-  if (cost <= budget) {
-    for_each_index(result.layout.sizes, compare);
-  } else {
-    const auto draws = static_cast<std::int64_t>(std::max(16.0, elements * budget / cost));
-    for (const Index& index : sample(result, draws)) compare(index);
-  }
+  const bool is_sampled = cost > budget;
+  const std::vector<Index> drawn =
+      is_sampled
+          ? sample(result, static_cast<std::int64_t>(std::max(16.0, elements * budget / cost)))
+          : std::vector<Index>{};
+  const Index order = packed_strides(sizes, ImageLayout::ngchw);
+  const auto index_of = [&](std::int64_t i) {
+    return is_sampled ? drawn[i] : index_at(i, sizes, order);
+  };
+  const auto expected = [&](const Index& index) {
+    ReferenceSum sum = reference.sum(index);
+    if (epilogue) epilogue(sum, index);
+    return sum;
+  };
+
+  const std::int64_t checked = is_sampled ? std::ssize(drawn) : elements;
+  const support::Mismatches wrong =
+      support::find_mismatches(checked, std::min(cost, budget), [&](std::int64_t i) {
+        const Index index = index_of(i);
+        return support::agrees(result.at(index), type, expected(index));
+      });
+  ConvVerification outcome{.elements = elements, .checked = checked, .wrong = wrong.count};
+  if (wrong.count == 0) return outcome;
+  constexpr const char* names[] = {"y", "dx", "dw"};
+  const Index index = index_of(wrong.first);
+  const ReferenceSum sum = expected(index);
+  outcome.first_mismatch = support::text(
+      names[static_cast<int>(operands.call.direction)], describe(index), " = ", result.at(index),
+      ", but the reference has ", sum.value, " within ", support::tolerance(type, sum));
   return outcome;
 }
 

@@ -11,7 +11,8 @@
 
 namespace cohort::harness {
 
-/// Does to the sum at an index of the result what the kernel's functor does.
+/// Does to the sum at an index of the result what the kernel's functor does. Several threads
+/// call it at once.
 using ConvReferenceEpilogue = std::function<void(support::ReferenceSum&, const Index&)>;
 
 struct ConvVerification {
@@ -25,7 +26,7 @@ struct ConvVerification {
 inline constexpr double every_element = std::numeric_limits<double>::infinity();
 
 /// Compares every element if that takes at most `budget` multiply-adds. Otherwise it compares the
-/// corners, as many random elements as the budget allows, and any element that is still poison.
+/// corners, as many random elements as the budget allows, and elements that are still poison.
 ConvVerification verify(const ConvOperands& operands, double budget = every_element,
                         const ConvReferenceEpilogue& epilogue = {});
 

@@ -17,6 +17,7 @@ struct Verification {
 };
 
 /// Does to a reference sum what the kernel's epilogue did. The row counts from the group's first.
+/// Several threads call it at once.
 using ReferenceEpilogue = std::function<void(support::ReferenceSum&, GemmPosition)>;
 
 /// A spacing at which a sample meets every tile of a large problem.

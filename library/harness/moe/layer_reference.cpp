@@ -1,13 +1,14 @@
 #include "moe/layer_reference.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <map>
-#include <thread>
+
+#include "support/parallel.hpp"
 
 namespace cohort::moe::reference {
 namespace {
 
+using support::in_parallel;
 using Estimates = std::vector<Estimate>;
 
 /// A token on its way through one expert.
@@ -16,20 +17,6 @@ struct Visit {
   double weight;
   Estimates row;
 };
-
-template <class Task>
-void in_parallel(std::int64_t tasks, double multiply_adds, const Task& task) {
-  constexpr double worth_a_thread = 1e7;
-  const double threads = std::min<double>(std::min(std::thread::hardware_concurrency(), 16U),
-                                          multiply_adds / worth_a_thread);
-  std::atomic<std::int64_t> next = 0;
-  const auto work = [&] {
-    for (std::int64_t i = next++; i < tasks; i = next++) task(i);
-  };
-  std::vector<std::jthread> others;
-  while (std::ssize(others) + 2 <= threads) others.emplace_back(work);
-  work();
-}
 
 /// Replaces each visit's row by its product with its expert's matrix.
 void multiply(const Layer& layer, const Weights& weights, std::vector<Visit>& visits) {
