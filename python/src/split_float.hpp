@@ -37,7 +37,7 @@ void multiply_in_parts(const Tensor& a, const Tensor& b, const Tensor& e,
   }
   multiply(left[0], right[0]);
   // An Inf's smaller parts are NaN. Wherever it reaches, the last product is the whole result.
-  e.add_(corrections.nan_to_num_(0, 0, 0));
+  e.add_(corrections.masked_fill_(~e.isfinite(), 0));
 }
 
 }  // namespace cohort::pytorch

@@ -89,6 +89,13 @@ class GroupedMmTest(OperatorTest):
         self.check_sums(masked, lambda a, b: (a * is_used) @ b, pair)
         self.check_operator(torch.ops.cohort.grouped_mm, *leaves(*pair))
 
+    def test_fp32_is_accurate_or_overflows(self):
+        # The leading parts cancel, and the smaller ones alone pass the largest float.
+        high, rest = 2.0**126, 2.0**117
+        a = torch.tensor([high + rest, rest - high] * 16, device=DEVICE_TYPE)[None]
+        result = grouped_mm(a, torch.ones(1, 32, 1, device=DEVICE_TYPE), indices(1))
+        self.assertTrue(result == 32 * rest or not result.isfinite(), result)
+
     def test_takes_any_strides(self):
         a, b, offs, de = operands()
         self.check(random(48, 40)[:, 3:35], random(6, 24, 40)[::2, :, 8:].mT, offs)
