@@ -16,7 +16,10 @@ if(NOT COHORT_BACKEND STREQUAL "cuda" AND NOT CMAKE_CXX_COMPILER AND NOT DEFINED
   if(COHORT_ROCM_ROOT AND (COHORT_BACKEND STREQUAL "hip" OR NOT cohort_clang))
     set(cohort_clang ${COHORT_ROCM_ROOT}/llvm/bin/clang++)
   endif()
-  if(NOT cohort_clang AND SKBUILD)
+  if(NOT cohort_clang AND SKBUILD AND COHORT_BACKEND STREQUAL "hip")
+    message(FATAL_ERROR "This PyTorch is for ROCm, whose compiler is missing. Install ROCm 6.4 or later, "
+                        "or set ROCM_PATH")
+  elseif(NOT cohort_clang AND SKBUILD)
     message(FATAL_ERROR "Found neither ${cohort_clang_name} nor ROCm. With a CPU build of PyTorch, "
                         "cohort runs on its emulator, which needs Clang 19 or later and Boost.Context: "
                         "on Debian, install clang-22 and libboost-context-dev. CXX may name another Clang")

@@ -23,7 +23,8 @@ if(COHORT_BACKEND STREQUAL "emulator")
   target_compile_definitions(cohort_torch PRIVATE COHORT_TORCH_EMULATED)
   target_link_libraries(cohort_torch PRIVATE cohort_emulator)
 else()
-  target_compile_definitions(cohort_torch PRIVATE USE_CUDA)  # Also under ROCm.
+  # PyTorch's build for ROCm renames the first macro to the second in some of its headers.
+  target_compile_definitions(cohort_torch PRIVATE USE_CUDA $<$<STREQUAL:${COHORT_BACKEND},hip>:USE_ROCM>)
   list(APPEND torch_libraries torch_${COHORT_BACKEND})
 endif()
 foreach(name IN LISTS torch_libraries)

@@ -31,6 +31,11 @@ if(NOT COHORT_BACKEND STREQUAL "emulator" AND NOT COHORT_BACKEND STREQUAL torch_
                       "${Python_EXECUTABLE} was built without")
 endif()
 
+# PyTorch's wheels bring their own HIP runtime, and a second one would not know its streams.
+if(COHORT_BACKEND STREQUAL "hip")
+  find_file(COHORT_HIP_RUNTIME libamdhip64.so PATHS ${torch_folders} NO_DEFAULT_PATH)
+endif()
+
 # The build tool and conda both name GCC here unasked, and only CUDA can use it.
 if(NOT COHORT_BACKEND STREQUAL "cuda" AND NOT "$ENV{CXX}" MATCHES "clang")
   unset(ENV{CXX})
