@@ -175,23 +175,19 @@ inline void replace_arguments(Stack& stack, Arguments arguments,
   stack.insert(stack.end(), results);
 }
 
-/// Defines an operator whose kernel also serves fake tensors. `make()` gives that kernel.
-template <class Make>
-void define(torch::Library& library, const char* name, const std::string& signature, Make make) {
-  library.def((name + signature).c_str(), {at::Tag::pt2_compliant_tag});
-  for (const c10::DispatchKey key : {DeviceCall::kernel_key, c10::DispatchKey::Meta})
-    library.impl(name, torch::dispatch(key, make()));
-}
-
+/// Defines an operator whose kernel also serves fake tensors.
 template <auto kernel>
 void define(torch::Library& library, const char* name, const std::string& signature) {
-  define(library, name, signature, [] {
+  const auto make = [] {
     if constexpr (std::is_same_v<decltype(kernel), c10::KernelFunction::BoxedKernelFunction*>) {
       return torch::CppFunction::makeFromBoxedFunction<kernel>();
     } else {
       return torch::CppFunction(TORCH_FN(kernel));
     }
-  });
+  };
+  library.def((name + signature).c_str(), {at::Tag::pt2_compliant_tag});
+  for (const c10::DispatchKey key : {DeviceCall::kernel_key, c10::DispatchKey::Meta})
+    library.impl(name, torch::dispatch(key, make()));
 }
 
 /// Casts the arguments at these places to autocast's type, unless they are codes or e8m0 scales.

@@ -226,13 +226,36 @@ class SwapTest(OperatorTest):
         planar = small_network()
         planar.x = planar.x.contiguous()
         planar.model.to(memory_format=torch.contiguous_format)
+
+        def results(workload):
+            return [workload.backward(), *(each.grad for each in workload.model.parameters())]
+
         for workload, calls in ((planar, 6), (experts(DEVICE_TYPE, small=True), 2)):
             swapped = with_swap(workload)
             compiled = replace(swapped, model=torch.compile(swapped.model, fullgraph=True))
-            expected = swapped.backward()
-            output = compiled.backward()
-            self.assertLess((output - expected).norm(), 2**-6 * expected.norm())
+            for result, expected in zip(results(compiled), results(swapped), strict=True):
+                self.assertLess((result - expected).norm(), 2**-6 * expected.norm())
             self.assertEqual(operator_calls("cohort::", compiled.backward), calls)
+
+    def test_planar_models_compile_for_any_size_and_under_vmap(self):
+        model = nn.Sequential(
+            nn.Conv2d(8, 16, 1, stride=2), nn.ReLU(), nn.Conv2d(16, 16, 3, 2, 1, groups=4)
+        ).to(DEVICE_TYPE, torch.bfloat16)
+        self.assertEqual(swap_layers(model), ["2"])
+
+        def results(function, x):
+            y = function(x)
+            return y, *torch.autograd.grad(y.sum(), list(model.parameters()))
+
+        compiled = torch.compile(model, fullgraph=True, dynamic=True)
+        mapped = torch.compile(torch.vmap(lambda x: model(x)), fullgraph=True)
+        for function, x in (
+            (compiled, random(2, 8, 11, 11)),
+            (compiled, random(2, 8, 14, 14)),
+            (lambda x: mapped(x[None])[0], random(2, 8, 11, 11)),
+        ):
+            for result, expected in zip(results(function, x), results(model, x), strict=True):
+                self.assertLess((result - expected).norm(), 2**-6 * expected.norm())
 
     def test_timer_gives_each_step_its_own_time(self):
         slow, fast = milliseconds([lambda: time.sleep(0.02), lambda: None], DEVICE_TYPE, 3, 2)

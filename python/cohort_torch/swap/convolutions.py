@@ -54,7 +54,11 @@ def _call_obstacle(layer: nn.Module, x: Tensor, weight: Tensor) -> str | None:
 
 
 def _channels_last(x: Tensor) -> Tensor:
-    return x.movedim(1, -1).contiguous().movedim(-1, 1)
+    # vmap knows no memory formats. Elsewhere Inductor would copy this view, or fail on its strides.
+    if torch._C._are_functorch_transforms_active():
+        return x.movedim(1, -1).contiguous().movedim(-1, 1)
+    format = torch.channels_last if x.dim() == 4 else torch.channels_last_3d
+    return x.contiguous(memory_format=format)
 
 
 def _is_channels_last(weight: Tensor) -> bool:
@@ -73,7 +77,7 @@ def _convolve(function: Any, x: Tensor, weight: Tensor, *others: Any) -> Tensor:
             return function(_channels_last(x), weight, *others)
         # The compiler picks the neighbours' layouts itself, and fuses these copies into them.
         if torch.compiler.is_dynamo_compiling():
-            return function(_channels_last(x), weight, *others).contiguous()
+            return function(_channels_last(x), _channels_last(weight), *others).contiguous()
     return function(x, weight, *others)
 
 
