@@ -34,6 +34,7 @@ COHORT_DEVICE std::uint32_t narrow_products(float low, float high) {
   return bit_cast<std::uint32_t>(narrow_pair<T>(low, high));
 }
 
+/// Unlike from_here, it may move. gfx942's largest MX tile would otherwise spill.
 COHORT_DEVICE float in_own_register(float value) {
 #if COHORT_NVIDIA
   return value;
