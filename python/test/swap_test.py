@@ -248,7 +248,7 @@ class SwapTest(OperatorTest):
             return y, *torch.autograd.grad(y.sum(), list(model.parameters()))
 
         compiled = torch.compile(model, fullgraph=True, dynamic=True)
-        mapped = torch.compile(torch.vmap(lambda x: model(x)), fullgraph=True)
+        mapped = torch.compile(torch.vmap(model.forward), fullgraph=True)
         for function, x in (
             (compiled, random(2, 8, 11, 11)),
             (compiled, random(2, 8, 14, 14)),
