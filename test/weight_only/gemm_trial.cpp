@@ -237,11 +237,8 @@ std::string WeightOnlyTrial::compare(std::int64_t col_step, bool exactly) const 
   };
   // Decoding a weight takes about as long as this many multiply-adds.
   constexpr double decoding = 20;
-  const support::Mismatches wrong = support::find_mismatches(
-      weights.experts * columns,
-      (std::ssize(live_rows_) + (decoding * weights.experts)) * columns * p.k,
-      [&](std::int64_t item) { return mismatch(item).empty(); });
-  return wrong.count == 0 ? "" : mismatch(wrong.first);
+  const double cost = (std::ssize(live_rows_) + (decoding * weights.experts)) * columns * p.k;
+  return support::find_mismatches(weights.experts * columns, cost, mismatch).first;
 }
 
 }  // namespace cohort::test

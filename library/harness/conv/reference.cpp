@@ -127,16 +127,19 @@ Index index_at(std::int64_t offset, const Index& sizes, const Index& strides) {
   return index;
 }
 
-/// In each range of a packed result, the first element that a kernel left as NaN.
+/// In each range of a packed result, the first few elements that a kernel left as NaN.
 void add_unwritten(const HostTensor& result, std::set<Index>& indices) {
   const TensorLayout& layout = result.layout;
   const std::int64_t elements = count(layout.sizes);
   if (result.bytes.size() != elements * size_of(layout.type)) return;
   std::mutex mutex;
   support::in_parallel_ranges(elements, 1.0 * elements, [&](std::int64_t offset, std::int64_t end) {
-    while (offset < end && !std::isnan(result.at_offset(offset))) ++offset;
-    const std::scoped_lock lock(mutex);
-    if (offset < end) indices.insert(index_at(offset, layout.sizes, layout.strides));
+    for (int room = 8; offset < end && room > 0; ++offset) {
+      if (!std::isnan(result.at_offset(offset))) continue;
+      const std::scoped_lock lock(mutex);
+      indices.insert(index_at(offset, layout.sizes, layout.strides));
+      --room;
+    }
   });
 }
 
@@ -177,30 +180,19 @@ ConvVerification verify(const ConvOperands& operands, double budget,
           ? sample(result, static_cast<std::int64_t>(std::max(16.0, elements * budget / cost)))
           : std::vector<Index>{};
   const Index order = packed_strides(sizes, ImageLayout::ngchw);
-  const auto index_of = [&](std::int64_t i) {
-    return is_sampled ? drawn[i] : index_at(i, sizes, order);
-  };
-  const auto expected = [&](const Index& index) {
+  const auto mismatch = [&](std::int64_t i) -> std::string {
+    const Index index = is_sampled ? drawn[i] : index_at(i, sizes, order);
     ReferenceSum sum = reference.sum(index);
     if (epilogue) epilogue(sum, index);
-    return sum;
+    if (support::agrees(result.at(index), type, sum)) return {};
+    constexpr const char* names[] = {"y", "dx", "dw"};
+    return support::text(names[static_cast<int>(operands.call.direction)], describe(index), " = ",
+                         result.at(index), ", but the reference has ", sum.value, " within ",
+                         support::tolerance(type, sum));
   };
-
   const std::int64_t checked = is_sampled ? std::ssize(drawn) : elements;
-  const support::Mismatches wrong =
-      support::find_mismatches(checked, std::min(cost, budget), [&](std::int64_t i) {
-        const Index index = index_of(i);
-        return support::agrees(result.at(index), type, expected(index));
-      });
-  ConvVerification outcome{.elements = elements, .checked = checked, .wrong = wrong.count};
-  if (wrong.count == 0) return outcome;
-  constexpr const char* names[] = {"y", "dx", "dw"};
-  const Index index = index_of(wrong.first);
-  const ReferenceSum sum = expected(index);
-  outcome.first_mismatch = support::text(
-      names[static_cast<int>(operands.call.direction)], describe(index), " = ", result.at(index),
-      ", but the reference has ", sum.value, " within ", support::tolerance(type, sum));
-  return outcome;
+  const auto [wrong, first] = support::find_mismatches(checked, std::min(cost, budget), mismatch);
+  return {.elements = elements, .checked = checked, .wrong = wrong, .first_mismatch = first};
 }
 
 }  // namespace cohort::harness

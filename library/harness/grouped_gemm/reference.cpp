@@ -49,31 +49,24 @@ void verify_group(const GemmOperands& operands, int group, std::int64_t spacing,
   const std::vector<double> e_rows = download_rows(e, rows);
 
   const std::int64_t width = std::ssize(columns);
-  const auto expected = [&](std::int64_t i, std::int64_t j) {
+  const auto mismatch = [&](std::int64_t at) -> std::string {
+    const std::int64_t i = at / width;
+    const std::int64_t j = at % width;
     support::ReferenceSum sum;
     for (std::int64_t p = 0; p < k; ++p) sum.add(a_rows[(i * k) + p] * b_columns[(j * k) + p]);
     if (is_hopper_fp8) sum.extra_error = hopper_fp8_error(sum);
     for (const std::vector<double>& d : d_rows) multiply(sum, d[(i * e.columns) + columns[j]]);
     if (epilogue) epilogue(sum, {static_cast<int>(rows[i]), static_cast<int>(columns[j]), group});
-    return sum;
-  };
-  const auto result = [&](std::int64_t i, std::int64_t j) {
-    return e_rows[(i * e.columns) + columns[j]];
+
+    const double result = e_rows[(i * e.columns) + columns[j]];
+    if (support::agrees(result, e.type, sum)) return {};
+    return support::text("group ", group, ", row ", rows[i], ", column ", columns[j], " is ",
+                         result, ", not within ", support::tolerance(e.type, sum), " of ",
+                         sum.value);
   };
   const std::int64_t count = std::ssize(rows) * width;
-  const support::Mismatches wrong =
-      support::find_mismatches(count, 1.0 * count * k, [&](std::int64_t at) {
-        return support::agrees(result(at / width, at % width), e.type,
-                               expected(at / width, at % width));
-      });
-  if (wrong.count != 0 && verification.wrong == 0) {
-    const std::int64_t i = wrong.first / width;
-    const std::int64_t j = wrong.first % width;
-    const support::ReferenceSum sum = expected(i, j);
-    verification.first_mismatch = support::text("group ", group, ", row ", rows[i], ", column ",
-                                                columns[j], " is ", result(i, j), ", not within ",
-                                                support::tolerance(e.type, sum), " of ", sum.value);
-  }
+  const support::Mismatches wrong = support::find_mismatches(count, 1.0 * count * k, mismatch);
+  if (verification.wrong == 0) verification.first_mismatch = wrong.first;
   verification.checked += count;
   verification.wrong += wrong.count;
 }

@@ -5,7 +5,9 @@
 #include <atomic>
 #include <cstdint>
 #include <mutex>
+#include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace cohort::support {
@@ -36,19 +38,25 @@ void in_parallel_ranges(std::int64_t count, double multiply_adds, const Task& ta
 
 struct Mismatches {
   std::int64_t count = 0;
-  std::int64_t first = 0;
+  std::string first;
 };
 
-/// Among the items 0 to `count` - 1. Several threads call `is_right` at once.
-template <class IsRight>
-Mismatches find_mismatches(std::int64_t count, double multiply_adds, const IsRight& is_right) {
-  Mismatches found{.first = count};
+/// Among the items 0 to `count` - 1. `mismatch(i)` describes one that is wrong, and is otherwise
+/// empty. Several threads call it at once.
+template <class Mismatch>
+Mismatches find_mismatches(std::int64_t count, double multiply_adds, const Mismatch& mismatch) {
+  Mismatches found;
+  std::int64_t earliest = count;
   std::mutex mutex;
   in_parallel_ranges(count, multiply_adds, [&](std::int64_t first, std::int64_t end) {
     for (std::int64_t i = first; i < end; ++i) {
-      if (is_right(i)) continue;
+      std::string description = mismatch(i);
+      if (description.empty()) continue;
       const std::scoped_lock lock(mutex);
-      found = {found.count + 1, std::min(found.first, i)};
+      ++found.count;
+      if (i > earliest) continue;
+      earliest = i;
+      found.first = std::move(description);
     }
   });
   return found;
