@@ -82,6 +82,28 @@ TEST_P(ConvDense, TapsShareATileOfPixels) {
   }
 }
 
+// The spoilt image is x, whose Infs must reach only the taps that read them.
+TEST_P(ConvDense, PanelsOverlap) {
+  if (!has_copy_engine() || GetParam() != Direction::backward_weight)
+    GTEST_SKIP() << "only in sm_90's backward-weight";
+  int round = 0;
+  for (const ConvAxis& width :
+       {padded(8, 3, 1), padded(56, 3, 1), padded(72, 3, 1), padded(26, 3, 0),
+        ConvAxis{16, 3, 1, 1, 2, 0}, ConvAxis{38, 3, 1, 5, 5, 7}, ConvAxis{8, 3, 1, 15, 15, 15}}) {
+    for (const ConvShape& shape : {ConvShape{3, 1, 64, 64, {}, padded(7, 3, 1), width},
+                                   ConvShape{2, 2, 120, 136, {3, 2}, padded(5, 2, 1, 2), width}}) {
+      for (const Config& config : device_configs({GetParam()})) {
+        if (config.tile_n != 192) continue;
+        ConvTrial trial(
+            {.direction = GetParam(), .shape = shape, .splits = ++round % 3, .config = config});
+        ConvTrial::spoil(*trial.operands.inputs()[0], 4);
+        trial.checked_terms = 2e7;
+        EXPECT_TRUE(trial.runs_right());
+      }
+    }
+  }
+}
+
 TEST_P(ConvDense, BlocksTakeSeveralTiles) {
   if (!has_copy_engine()) GTEST_SKIP() << "the emulator's few units take several anyway";
   for (const ConvShape& shape :

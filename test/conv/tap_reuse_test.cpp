@@ -1,4 +1,4 @@
-#include "cohort/op/conv/algorithm/implicit_data/tap_reuse.hpp"
+#include "cohort/op/conv/algorithm/tap_reuse.hpp"
 
 #include <gtest/gtest.h>
 
@@ -35,6 +35,27 @@ TEST(TapReuse, NoTapReadsTheNextRow) {
     EXPECT_TRUE(taps_find_their_pixels(AxisPhases::of_output(axis, results), size)) << index;
     EXPECT_TRUE(taps_find_their_pixels(AxisPhases::of_input(axis, size), results)) << index;
   }
+}
+
+// Each run of a step finds its pixels within the lines that were loaded from the step's first on.
+TEST(TapReuse, OverlappingPanelsSkipThePaddingBetweenRows) {
+  for (const int width : {8, 16, 24, 56, 64, 72, 200}) {
+    for (const int dilation : {1, 5}) {
+      const AxisPhases axis = AxisPhases::of_output({3, 1, dilation, dilation}, width);
+      const TapReuse reuse = TapReuse::along(axis, width);
+      const PanelOverlap overlap = reuse.overlap(width);
+      const int pitch = reuse.widened(axis).phase(0).count.divisor();
+      const auto place = [&](int pixel) { return (pixel / width * pitch) + (pixel % width); };
+      for (int first = 0; first < 64 * width; first += 64) {
+        for (int run = 0; run < 64; run += 8) {
+          const int line = overlap.line(first % width, run);
+          ASSERT_EQ(place(first) + line + 7, place(first + run + 7)) << width;
+          ASSERT_LT(line + 7 + (2 * dilation), overlap.lines) << width;
+        }
+      }
+    }
+  }
+  EXPECT_FALSE(TapReuse::along(AxisPhases::of_output({3, 1, 1, 1}, 28), 28).overlap(28).is_used());
 }
 
 TEST(TapReuse, RowsShareTheirPadding) {

@@ -35,6 +35,8 @@ struct ProblemTraits {
   /// With those views, the static a_reuse(params) says how K steps share a tile of A, and
   /// step_for_tma(step) puts those that do next to each other.
   static constexpr bool may_reuse_a = false;
+  /// With those views, the static b_overlap(params) says how B's panels share their lines.
+  static constexpr bool may_overlap_b = false;
 
   /// cluster_shares_a() says which operand the blocks of a cluster share. Otherwise it is B.
   static constexpr bool may_share_a = false;

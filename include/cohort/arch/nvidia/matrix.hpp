@@ -13,14 +13,16 @@
 
 namespace cohort::detail {
 
-/// Describes 128-byte lines under the 128-byte swizzle. A transposed operand continues after 64
-/// rows in the next panel of 64 lines.
-COHORT_DEVICE std::uint64_t matrix_descriptor(int offset) {
-  constexpr std::uint32_t panel_stride = (64 * 128 / 16) << 16U;
-  constexpr std::uint64_t eight_lines_and_swizzle = (8 * 128 / 16) | (1U << 30U);
+/// Describes 128-byte lines under the 128-byte swizzle, which follows their addresses. A run of
+/// eight lines starts `run_pitch` after the last. A transposed operand continues after 64 rows in
+/// the next panel.
+COHORT_DEVICE std::uint64_t matrix_descriptor(int offset, int panel_pitch = 64, int run_pitch = 8) {
+  const auto panel_stride = static_cast<std::uint32_t>(panel_pitch * (128 / 16)) << 16U;
+  const std::uint64_t run_stride_and_swizzle =
+      static_cast<std::uint32_t>(run_pitch * (128 / 16)) | (1U << 30U);
   // In a cluster, the upper bits of an address name the block.
   const std::uint32_t address = shared_address(offset) & 0x3ffffU;
-  return (eight_lines_and_swizzle << 32U) | (panel_stride + (address >> 4U));
+  return (run_stride_and_swizzle << 32U) | (panel_stride + (address >> 4U));
 }
 
 /// The descriptor of the operand that starts `bytes` later.

@@ -4,6 +4,7 @@
 
 #include "cohort/core/conv_geometry.hpp"
 #include "cohort/epilogue/store.hpp"
+#include "cohort/tile/view/panel_overlap.hpp"
 
 namespace cohort::detail {
 
@@ -26,6 +27,7 @@ struct ReduceGradient {
     FastDivisor tile_m;
     FastDivisor tile_n;
     int tap_columns;
+    bool has_overlapping_panels;
     /// Between the numbers of neighbouring tiles.
     int set_step;
     int row_step;
@@ -60,6 +62,15 @@ struct ReduceGradient {
   }
 
  private:
+  COHORT_DEVICE static int column_of(const Params& params, int tap, int channel) {
+    if (!has_tma || !params.has_overlapping_panels) return (tap * params.tap_columns) + channel;
+    constexpr int panels = PanelOverlap::panels;
+    constexpr int panel = PanelOverlap::panel;
+    const int in_panel = channel % panel;
+    return (panels * ((tap / panels * params.tap_columns) + channel - in_panel)) +
+           (tap % panels * panel) + in_panel;
+  }
+
   template <int width>
   COHORT_DEVICE static void add(const Params& params, std::int64_t index) {
     const std::int64_t vector = min(index, params.vector_count - 1);
@@ -87,8 +98,8 @@ struct ReduceGradient {
     for (int tied = 0; tied < params.tied_groups; ++tied) {
       const auto [set, member] = params.merge.split(group + tied);
       const auto down = params.tile_m.split((member * params.group_rows.divisor()) + row);
-      const auto across = params.tile_n.split((tap * params.tap_columns) +
-                                              (member * params.group_channels.divisor()) + channel);
+      const auto across = params.tile_n.split(
+          column_of(params, tap, (member * params.group_channels.divisor()) + channel));
       const int tile = (set * params.set_step) + (down.quotient * params.row_step) +
                        (across.quotient * params.column_step);
       const TileShape shape{params.tile_m.divisor(), params.tile_n.divisor()};

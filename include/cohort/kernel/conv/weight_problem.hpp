@@ -8,6 +8,7 @@
 #include "cohort/epilogue/partial_store.hpp"
 #include "cohort/kernel/tiled.hpp"
 #include "cohort/tile/view/im2col.hpp"
+#include "cohort/tile/view/panel_overlap.hpp"
 
 namespace cohort::detail {
 
@@ -31,6 +32,8 @@ struct WeightConv {
   int pixels;
   bool allows_tf32;
   bool uses_tma;  ///< TMA gathers the forward input.
+  /// If it is used, the columns count 64 channels, the width's taps, and then the other channels.
+  PanelOverlap overlap;
   TensorMap input_map;
 };
 
@@ -44,6 +47,7 @@ class WeightConvProblem : public ProblemTraits {
   using B = Gathered;
   using Output = Extents;
   static constexpr bool has_tma_views = is_fused && sizeof(T) == 2;
+  static constexpr bool may_overlap_b = true;
   static constexpr bool may_share_a = has_tma;
   static constexpr bool splits_tf32 = sizeof(T) == 4;
 
@@ -93,6 +97,10 @@ class WeightConvProblem : public ProblemTraits {
 
   COHORT_DEVICE static bool uses_tma(const Params& params) { return params.uses_tma; }
 
+  COHORT_DEVICE static const PanelOverlap& b_overlap(const Params& params) {
+    return params.overlap;
+  }
+
   COHORT_DEVICE static const TensorMap* tensor_map(const Params& params, int index) {
     if (!params.uses_tma || index > 1) return nullptr;
     return index == 0 ? &params.output_map : &params.input_map;
@@ -101,7 +109,15 @@ class WeightConvProblem : public ProblemTraits {
   COHORT_DEVICE A a_for_tma() const { return a(); }
 
   COHORT_DEVICE MappedPixelDepths<T> b_for_tma() const {
-    return {{b(), &conv_->input_map, set_ * conv_->set_channels}, first_column_, output().columns};
+    const bool overlaps = conv_->overlap.is_used();
+    int first = first_column_;
+    if (overlaps) {
+      const FastDivisor& channels = conv_->input.channels;
+      const auto [filter_row, channel] = channels.split(first / PanelOverlap::panels);
+      first = (filter_row * PanelOverlap::panels * channels.divisor()) + channel;
+    }
+    return {
+        {b(), &conv_->input_map, set_ * conv_->set_channels}, first, output().columns, overlaps};
   }
 
  private:

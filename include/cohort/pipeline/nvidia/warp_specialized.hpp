@@ -5,6 +5,7 @@
 #include "cohort/pipeline/nvidia/work_queue.hpp"
 #include "cohort/tile/load/nvidia/tma_im2col.hpp"
 #include "cohort/tile/stage.hpp"
+#include "cohort/tile/view/panel_overlap.hpp"
 
 namespace cohort::detail {
 
@@ -30,6 +31,8 @@ class WarpSpecializedPipeline {
   static constexpr int tma_bytes = tma_bytes_of<LoaderA> + tma_bytes_of<LoaderB>;
   static constexpr bool only_tma = tma_bytes == Blocks::bytes;
   static constexpr bool has_tma_views = config.loader == Loader::box && Traits::has_tma_views;
+  static constexpr bool may_overlap_b =
+      has_tma_views && Traits::may_overlap_b && PanelOverlap::suits(config);
   template <Arrival arrival>
   static constexpr int arrives_by =
       LoaderA::arrival == arrival || LoaderB::arrival == arrival ? 1 : 0;
@@ -146,7 +149,7 @@ class WarpSpecializedPipeline {
     if constexpr (only_tma || has_tma_views || (gathers && !is_a)) {
       Place place = Place::template first<Problem>(params);
       for (Queue queue; queue.take(work);) {
-        if (work.steps() != 0 && is_elected()) load_item<is_a>(work, place);
+        if (work.steps() != 0 && is_elected()) load_item<is_a>(params, work, place);
         wave_barrier();
       }
       // The block must not exit while its cluster peer may still arrive on its mbarriers.
@@ -156,8 +159,16 @@ class WarpSpecializedPipeline {
     }
   }
 
+  COHORT_DEVICE static int b_bytes([[maybe_unused]] const Params& params) {
+    if constexpr (may_overlap_b) {
+      const PanelOverlap& overlap = Problem::b_overlap(params);
+      if (overlap.is_used()) return overlap.lines * step_bytes;
+    }
+    return LoaderB::Tile::bytes;
+  }
+
   template <bool is_a, class Scheduler>
-  COHORT_DEVICE static void load_item(const Scheduler& work, Place& place) {
+  COHORT_DEVICE static void load_item(const Params& params, const Scheduler& work, Place& place) {
     const auto loader = tma_loader<is_a>(work.problem());
     bool shares_a = false;
     if constexpr (Traits::may_share_a) shares_a = work.problem().cluster_shares_a();
@@ -173,7 +184,7 @@ class WarpSpecializedPipeline {
         slot.full().arrive();
         continue;
       }
-      slot.full().arrive_expecting(is_a ? LoaderA::Tile::bytes : LoaderB::Tile::bytes);
+      slot.full().arrive_expecting(is_a ? LoaderA::Tile::bytes : b_bytes(params));
       if (is_shared && ((step ^ block_index()) & 1) != 0) continue;
       loader.issue(along_k * (is_a ? Blocks::a_step : Blocks::b_step),
                    is_a ? place.a_offset() : Blocks::b_offset(slot.index),
@@ -311,12 +322,22 @@ class WarpSpecializedPipeline {
                  : multiply_scaled<false>(params, work.steps(), place, mma);
     } else {
       mma.begin(work);
-      return multiply_plain(params, work.steps(), place, mma);
+      return multiply_plain(params, work, place, mma);
     }
   }
 
-  COHORT_DEVICE static Slot multiply_plain(const Params& params, int steps, Place& place,
-                                           Mma& mma) {
+  template <class Scheduler>
+  COHORT_DEVICE static Slot multiply_plain(const Params& params, const Scheduler& work,
+                                           Place& place, Mma& mma) {
+    const int steps = work.steps();
+    if constexpr (may_overlap_b) {
+      if (const PanelOverlap& overlap = Problem::b_overlap(params); overlap.is_used()) {
+        int step = 0;
+        return take_steps(params, steps, place, [&](int a, int b) {
+          mma.step(a, b, overlap, work.step(step++) * Blocks::b_step);
+        });
+      }
+    }
     if constexpr (has_tma_views && Traits::may_transpose_b && config.tile_n % panel_channels == 0) {
       if (Problem::has_transposed_b(params)) {
         return take_steps(params, steps, place,

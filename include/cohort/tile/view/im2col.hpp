@@ -183,6 +183,7 @@ template <class T>
 struct MappedPixelDepths : MappedPixels<T> {
   int first_row;
   int rows;
+  bool overlaps;  ///< The map's box is the first panel, and long enough for the others.
 };
 
 /// The weights that go with MappedPixelRows. A `transposed` map is of the caller's own filter: its

@@ -25,6 +25,7 @@ struct ImplicitWork {
   double long_items = 0;
   double long_steps = 0;
   int uses_of_a = 1;  ///< The steps that read each tile of A.
+  int b_lines = 0;    ///< Those that a step loads, if fewer than the tile has.
 };
 
 /// The larger one, or a little more where they are close and so hinder each other.
@@ -52,7 +53,8 @@ inline double implicit_clocks(const ConvCall& call, const Config& config,
                            work.product_cost);
   }
 
-  const double lines = (1.0 * config.tile_m / work.uses_of_a) + config.tile_n;
+  const double lines =
+      (1.0 * config.tile_m / work.uses_of_a) + (work.b_lines != 0 ? work.b_lines : config.tile_n);
   const double load =
       (lines - (work.shared_rows / 2.0)) * (work.splits_lines ? 3.3 : (is_weight ? 2.58 : 2.42));
   // Each wgmma reads its 64 rows of A and its share of B from shared memory.
@@ -60,10 +62,13 @@ inline double implicit_clocks(const ConvCall& call, const Config& config,
       0.91 * (lines + (config.tile_m / 64.0 * ((64 * config.waves_n) + config.tile_n)));
   const double gather =
       work.gathered_rows == 0 ? 0 : 250 + (work.gathered_rows * (is_weight ? 6.2 : 3.6));
-  const double step = overlapped(std::max({load, shared, gather}), work.product_cost * area / 39);
-  const double tile = (work.steps * step) +
-                      (((area / (work.stores_elements ? stored_elements_per_clock : 9.25)) + 70) /
-                       config.blocks_per_unit);
+  // The largest tiles have no room for a spare stage, which would load on during the store.
+  const double stalls = !is_weight && area >= 128 * 256 ? 1.028 : 1;
+  const double step =
+      stalls * overlapped(std::max({load, shared, gather}), work.product_cost * area / 39);
+  const double store = (area / (work.stores_elements ? stored_elements_per_clock : 9.25)) + 70;
+  // One block's store overlaps the products of another on its unit.
+  const double tile = (work.steps * step) + (store / (config.blocks_per_unit == 1 ? 1 : 2.3));
   // The blocks of a last, partial round are a little faster.
   const double whole =
       std::ceil(work.items / units / config.blocks_per_unit) * config.blocks_per_unit;

@@ -12,6 +12,7 @@
 #include "cohort/op/conv/algorithm/implicit_time.hpp"
 #include "cohort/op/conv/algorithm/merging.hpp"
 #include "cohort/op/conv/algorithm/reduce_gradient.hpp"
+#include "cohort/op/conv/algorithm/tap_reuse.hpp"
 #include "cohort/op/conv/configs.hpp"
 #include "cohort/runtime/tensor_map.hpp"
 
@@ -36,7 +37,14 @@ class ImplicitWeight {
       axes_[i] = AxisPhases::of_output(conv_.axes[i], conv_.output.sizes[i]);
     }
     can_map_ = sizeof(T) == 2 && call_.device.target == Target::sm_90 && pixels_ != 0 &&
-               conv_.input.is_fused(conv_.groups) && mapping().is_possible();
+               conv_.input.is_fused(conv_.groups) && mapping({}).is_possible();
+    if (!can_map_) return;
+    const TapReuse reuse = TapReuse::along(axes_[2], conv_.input.sizes[2]);
+    const PanelOverlap overlap = reuse.overlap(conv_.output.sizes[2]);
+    if (overlap.is_used() && mapping(reuse).is_possible()) {
+      reuse_ = reuse;
+      overlap_ = overlap;
+    }
   }
 
   [[nodiscard]] const MergeFactors& merges() const { return merges_; }
@@ -75,8 +83,10 @@ class ImplicitWeight {
     }
     params.uses_tma = uses_tma(config, merge);
     if (params.uses_tma) {
-      COHORT_DETAIL_TRY(mapping().encode(params.input_map, 0, conv_.groups * conv_.input.channels,
-                                         step_elements<T>));
+      const bool is_long = params.overlap.is_used();
+      COHORT_DETAIL_TRY(mapping(is_long ? reuse_ : TapReuse{})
+                            .encode(params.input_map, 0, conv_.groups * conv_.input.channels,
+                                    is_long ? overlap_.lines : step_elements<T>));
     }
     using Problem =
         WeightConvProblem<T, is_fused, config.loader == Loader::element ? Major::any : Major::mn>;
@@ -87,7 +97,8 @@ class ImplicitWeight {
                                      {{config.tile_m, config.tile_n},
                                       merge,
                                       tap_columns(config, merge),
-                                      params.counts_columns_first},
+                                      params.counts_columns_first,
+                                      params.overlap.is_used()},
                                      {partials, FastDivisor(grid.split_k)}, stream);
   }
 
@@ -112,7 +123,9 @@ class ImplicitWeight {
            column_tiles(config, merge);
   }
 
-  [[nodiscard]] PixelMapping mapping() const { return {conv_.input, conv_.batch, axes_, 0}; }
+  [[nodiscard]] PixelMapping mapping(const TapReuse& reuse) const {
+    return {conv_.input, conv_.batch, {axes_[0], axes_[1], reuse.widened(axes_[2])}, 0};
+  }
 
   [[nodiscard]] bool uses_tma(const Config& config, int merge) const {
     const int channels = merge * conv_.input.channels;
@@ -122,15 +135,24 @@ class ImplicitWeight {
              1.0 * round_up(channels, step_elements<T>) * conv_.taps() <= max_extent));
   }
 
+  [[nodiscard]] PanelOverlap overlap(const Config& config, int merge) const {
+    return PanelOverlap::suits(config) && uses_tma(config, merge) ? overlap_ : PanelOverlap{};
+  }
+
+  /// With overlapping panels a tile is not bound by its loads, and needs no cluster.
+  [[nodiscard]] bool may_share(const Config& config, int merge) const {
+    return uses_tma(config, merge) && !overlap(config, merge).is_used();
+  }
+
   [[nodiscard]] bool shares_a(const Config& config, int merge) const {
-    return uses_tma(config, merge) && row_tiles(config, merge) % 2 != 0 &&
+    return may_share(config, merge) && row_tiles(config, merge) % 2 != 0 &&
            column_tiles(config, merge) % 2 == 0;
   }
 
   /// Of the operand that the two blocks of a cluster load once, by multicast, or 0.
   [[nodiscard]] int shared_rows(const Config& config, int merge) const {
     if (shares_a(config, merge)) return config.tile_m;
-    return uses_tma(config, merge) && row_tiles(config, merge) % 2 == 0 ? config.tile_n : 0;
+    return may_share(config, merge) && row_tiles(config, merge) % 2 == 0 ? config.tile_n : 0;
   }
 
   [[nodiscard]] double clocks(const Config& config, int merge, int splits) const {
@@ -144,7 +166,8 @@ class ImplicitWeight {
          .product_cost = product_cost<T>(call_),
          .gathered_rows = is_mapped ? 0 : config.tile_n + (gathers_both ? config.tile_m / 2 : 0),
          .shared_rows = shared_rows(config, merge),
-         .splits_lines = is_mapped && merge * conv_.input.channels % step_elements<T> != 0});
+         .splits_lines = is_mapped && merge * conv_.input.channels % step_elements<T> != 0,
+         .b_lines = overlap(config, merge).lines});
   }
 
   struct Split {
@@ -209,7 +232,8 @@ class ImplicitWeight {
                       .set_channels = merge * conv_.input.channels,
                       .columns = conv_.taps() * tap_columns(config, merge),
                       .pixels = pixels_,
-                      .allows_tf32 = call_.allows_tf32};
+                      .allows_tf32 = call_.allows_tf32,
+                      .overlap = overlap(config, merge)};
     params.input.channels = FastDivisor(tap_columns(config, merge));
     for (int i = 0; i < spatial_axes; ++i) {
       params.output_axes[i] = AxisPhases::of_output({1, 1, 1, 0}, conv_.output.sizes[i]);
@@ -226,6 +250,8 @@ class ImplicitWeight {
   int steps_;
   AxisPhases axes_[spatial_axes]{};
   bool can_map_ = false;
+  TapReuse reuse_;
+  PanelOverlap overlap_;
 };
 
 }  // namespace cohort::detail

@@ -15,6 +15,7 @@ struct GradientTiles {
   int merge = 1;
   int tap_columns = 0;  ///< If more than the set's channels.
   bool counts_columns_first = false;
+  bool has_overlapping_panels = false;
 };
 
 template <class Gradient>
@@ -59,6 +60,7 @@ Status reduce_gradient(const ConvGeometry& conv, const GradientTiles& tiles, Par
                          .tile_m = FastDivisor(tiles.shape.m),
                          .tile_n = FastDivisor(tiles.shape.n),
                          .tap_columns = tap_columns,
+                         .has_overlapping_panels = tiles.has_overlapping_panels,
                          .set_step = row_tiles * column_tiles,
                          .row_step = tiles.counts_columns_first ? column_tiles : 1,
                          .column_step = tiles.counts_columns_first ? 1 : row_tiles,

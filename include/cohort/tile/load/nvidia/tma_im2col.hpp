@@ -6,6 +6,7 @@
 
 #include "cohort/tile/load/nvidia/loaders.hpp"
 #include "cohort/tile/view/im2col.hpp"
+#include "cohort/tile/view/panel_overlap.hpp"
 
 namespace cohort::detail {
 
@@ -95,14 +96,17 @@ class TmaLoader<MappedPixelDepths<T>, rows> {
   COHORT_DEVICE void issue(int k, int offset, TmaArrival arrival) const {
     const PixelCorner corner = corner_of(pixels_, k);
     COHORT_UNROLL
-    for (int i = 0; i < panels; ++i)
-      load_tap(pixels_, offset + (i * panel_bytes), corner, taps_[i], arrival);
+    for (int i = 0; i < panels; ++i) {
+      if (i == 0 || !overlaps_)
+        load_tap(pixels_, offset + (i * panel_bytes), corner, taps_[i], arrival);
+    }
   }
 
  private:
   static constexpr int panels = rows / panel_channels;
 
-  COHORT_DEVICE explicit TmaLoader(const MappedPixelDepths<T>& view) : pixels_(view) {
+  COHORT_DEVICE explicit TmaLoader(const MappedPixelDepths<T>& view)
+      : pixels_(view), overlaps_(rows == PanelOverlap::panels * panel_channels && view.overlaps) {
     COHORT_UNROLL
     for (int i = 0; i < panels; ++i) {
       const int row = i * panel_channels;
@@ -111,6 +115,7 @@ class TmaLoader<MappedPixelDepths<T>, rows> {
   }
 
   MappedPixels<T> pixels_;
+  bool overlaps_;
   TapChannel taps_[panels];
 };
 

@@ -3,6 +3,7 @@
 #include <type_traits>
 
 #include "cohort/tile/mma/nvidia/accumulators.hpp"
+#include "cohort/tile/view/panel_overlap.hpp"
 
 namespace cohort::detail {
 
@@ -31,23 +32,25 @@ class PlainMma : public WarpgroupAccumulators<config> {
   COHORT_DEVICE void step(int a_offset, int b_offset) {
     using StepB = SharedTile<Target::sm_90, T, b_major, TileB::rows>;
     if constexpr (is_asynchronous) {
-      const std::uint64_t a = matrix_descriptor(a_offset + (this->warpgroup_row() * step_bytes));
+      const std::uint64_t a = a_descriptor(a_offset);
       const std::uint64_t b = matrix_descriptor(b_offset + (this->first_column() * step_bytes));
-      wgmma_fence();
-      COHORT_UNROLL
-      for (int k = 0; k < step_elements<T>; k += 16) {
-        COHORT_UNROLL
-        for (int band = 0; band < Base::bands; ++band) {
-          wgmma<T, Base::warpgroup_n, TileA::major == Major::mn, b_major == Major::mn>(
-              this->acc[band], advance_descriptor(a, TileA::offset(band * Base::band_pitch, k)),
-              advance_descriptor(b, StepB::offset(0, k)));
-        }
-      }
-      wgmma_commit();
-      wgmma_wait<1>();
+      multiply<b_major>(a, [&](int k) { return advance_descriptor(b, StepB::offset(0, k)); });
     } else {
       step_on_vector_unit(a_offset, b_offset);
     }
+  }
+
+  /// The same where B's panels overlap, for the step that starts at `pixel`.
+  COHORT_DEVICE void step(int a_offset, int b_offset, const PanelOverlap& overlap, int pixel) {
+    const int column = overlap.width.split(pixel).remainder;
+    std::uint64_t b[step_elements<T> / 16];
+    COHORT_UNROLL
+    for (int k = 0; k < step_elements<T>; k += 16) {
+      const int line = overlap.line(column, k);
+      b[k / 16] = matrix_descriptor(b_offset + (line * step_bytes), overlap.spacing,
+                                    overlap.line(column, k + PanelOverlap::run) - line);
+    }
+    multiply<Major::mn>(a_descriptor(a_offset), [&](int k) { return b[k / 16]; });
   }
 
   COHORT_DEVICE void finish_step() {
@@ -62,6 +65,26 @@ class PlainMma : public WarpgroupAccumulators<config> {
   }
 
  protected:
+  COHORT_DEVICE std::uint64_t a_descriptor(int a_offset) const {
+    return matrix_descriptor(a_offset + (this->warpgroup_row() * step_bytes));
+  }
+
+  template <Major b_major, class DescriptorOfB>
+  COHORT_DEVICE void multiply(std::uint64_t a, const DescriptorOfB& b_at) {
+    wgmma_fence();
+    COHORT_UNROLL
+    for (int k = 0; k < step_elements<T>; k += 16) {
+      COHORT_UNROLL
+      for (int band = 0; band < Base::bands; ++band) {
+        wgmma<T, Base::warpgroup_n, TileA::major == Major::mn, b_major == Major::mn>(
+            this->acc[band], advance_descriptor(a, TileA::offset(band * Base::band_pitch, k)),
+            b_at(k));
+      }
+    }
+    wgmma_commit();
+    wgmma_wait<1>();
+  }
+
   COHORT_DEVICE void step_on_vector_unit(int a_offset, int b_offset) {
     constexpr int width = TileA::major == Major::k && TileB::major == Major::k ? 4 : 1;
     using Values = Vector<float, width>;

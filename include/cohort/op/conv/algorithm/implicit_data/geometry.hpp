@@ -6,7 +6,7 @@
 #include "cohort/kernel/conv/data_problem.hpp"
 #include "cohort/op/conv/algorithm/algorithm.hpp"
 #include "cohort/op/conv/algorithm/im2col_maps.hpp"
-#include "cohort/op/conv/algorithm/implicit_data/tap_reuse.hpp"
+#include "cohort/op/conv/algorithm/tap_reuse.hpp"
 
 namespace cohort::detail {
 

@@ -1,6 +1,7 @@
 // At stride 1, the taps along the width read the same pixels, a few apart. If zeros lie between the
-// image's rows, one tile of pixels serves them all, as wgmma may start at any of its lines. Those
-// zeros, and the tile's last lines, make rows of the product that are dropped.
+// image's rows, one tile of pixels serves them all, as wgmma may start at any of its lines. In
+// forward and backward-data, those zeros and the tile's last lines make rows of the product that
+// are dropped.
 #pragma once
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 #include <cstdlib>
 
 #include "cohort/tile/view/conv_phases.hpp"
+#include "cohort/tile/view/panel_overlap.hpp"
 
 namespace cohort::detail {
 
@@ -35,6 +37,16 @@ struct TapReuse {
   [[nodiscard]] AxisPhases widened(AxisPhases axis) const {
     if (gap != 0) axis.counts[0] = axis.counts[1] = FastDivisor(axis.counts[0].divisor() + gap);
     return axis;
+  }
+
+  /// For backward-weight, with rows of `width` results. It is unused where it cannot be.
+  [[nodiscard]] PanelOverlap overlap(int width) const {
+    constexpr int run = PanelOverlap::run;
+    constexpr int step = PanelOverlap::panel;
+    if (taps != PanelOverlap::panels || width % run != 0) return {};
+    const int lines = step + reach() + (gap * ceil_div(step - run, width));
+    if (lines >= taps * step) return {};
+    return {lines, spacing, gap, FastDivisor(width)};
   }
 };
 
