@@ -193,9 +193,14 @@ class DataConvProblem : public ProblemTraits {
     const auto find_phase = [&](int i) {
       phases_[i] = conv.axes[i].phase(phase_at(i, take(conv.axes[i].phases)));
     };
-    if (has_tma && !take_only_phase()) {
-      COHORT_UNROLL
-      for (int i = spatial_axes - 1; i >= 0; --i) find_phase(i);
+    if constexpr (has_tma) {
+      if (params_->mapped.has_one_phase) {
+        COHORT_UNROLL
+        for (int i = 0; i < spatial_axes; ++i) phases_[i] = params_->mapped.only_phase[i];
+      } else {
+        COHORT_UNROLL
+        for (int i = spatial_axes - 1; i >= 0; --i) find_phase(i);
+      }
     }
     int pixels = conv.batch;
     depth_ = conv.source.channels.divisor();
@@ -318,15 +323,6 @@ class DataConvProblem : public ProblemTraits {
     } else {
       return shape_.m;
     }
-  }
-
-  COHORT_DEVICE bool take_only_phase() {
-    if constexpr (has_tma) {
-      if (!params_->mapped.has_one_phase) return false;
-      COHORT_UNROLL
-      for (int i = 0; i < spatial_axes; ++i) phases_[i] = params_->mapped.only_phase[i];
-    }
-    return has_tma;
   }
 
   COHORT_DEVICE int phase_at([[maybe_unused]] int axis, int digit) const {

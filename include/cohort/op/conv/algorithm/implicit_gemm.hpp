@@ -31,7 +31,7 @@ class ImplicitGemm {
     config_ = Direction::configs[index];
     merge_ = merges[index].merge;
     // The model leaves out the element kernel's narrow stores, and the latency of its few stages.
-    constexpr double element_overhead = 2;
+    constexpr double element_overhead = 2.6;
     if (config_.loader == Loader::element) {
       // Its rival, the halo kernel on copies, leaves out the packing too.
       const double packing = direction_.packs_filter(config_, merge_) ? clocks_to_pack : 0;
