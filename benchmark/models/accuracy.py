@@ -15,6 +15,7 @@ from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 from workloads import Workload
 
 # Of the convolutions' settings, which a dispatch mode is given only up to the last that differs.
@@ -45,21 +46,23 @@ def _conv(x: torch.Tensor, weight: torch.Tensor, bias: Any = None, *given: Any) 
     )
 
 
-def _conv_gradient(index: int) -> Callable[..., torch.Tensor]:
-    def gradient(dy: torch.Tensor, x: torch.Tensor, weight: torch.Tensor, *settings: Any) -> Any:
+def _conv_gradients(*places: int) -> Callable[..., list[torch.Tensor]]:
+    def gradients(dy: torch.Tensor, x: torch.Tensor, weight: torch.Tensor, *settings: Any) -> Any:
         stride, padding, dilation, groups, *rest = *settings, *_DEFAULTS[len(settings) :]
-        wanted = [place == index for place in range(3)]
-        return torch.ops.aten.convolution_backward(
+        wanted = [place in places for place in range(3)]
+        results = torch.ops.aten.convolution_backward(
             dy, x, weight, None, stride, padding, dilation, *rest, groups, wanted
-        )[index]
+        )
+        return [results[place] for place in places]
 
-    return gradient
+    return gradients
 
 
-_REFERENCES: dict[str, Callable[..., torch.Tensor]] = {
+_REFERENCES: dict[str, Callable[..., Any]] = {
     "cohort::conv": _conv,
-    "cohort::conv_input_gradient": _conv_gradient(0),
-    "cohort::conv_weight_gradient": _conv_gradient(1),
+    "cohort::conv_input_gradient": _conv_gradients(0),
+    "cohort::conv_weight_gradient": _conv_gradients(1),
+    "cohort::conv_gradients": _conv_gradients(0, 1),
     "cohort::grouped_mm": plain_grouped_mm,
 }
 
@@ -67,6 +70,13 @@ _REFERENCES: dict[str, Callable[..., torch.Tensor]] = {
 def _true_float() -> Any:
     """No TF32, and no search among cuDNN's kernels for a call that is never timed."""
     return torch.backends.cudnn.flags(enabled=True, benchmark=False, allow_tf32=False)
+
+
+def _roundings(result: torch.Tensor, expected: torch.Tensor) -> float:
+    info = torch.finfo(result.dtype)
+    rounding = info.eps / 2 * expected.abs().max().clamp(min=info.tiny)
+    error = (result - expected).abs().max() / rounding
+    return float(error.nan_to_num(math.inf, math.inf))
 
 
 class CheckedCalls(TorchDispatchMode):
@@ -88,12 +98,9 @@ class CheckedCalls(TorchDispatchMode):
                 each.float() if torch.is_tensor(each) and each.is_floating_point() else each
                 for each in args
             ]
-            with torch.autocast(result.device.type, enabled=False), _true_float():
+            with torch.autocast(args[0].device.type, enabled=False), _true_float():
                 expected = reference(*wide)
-            info = torch.finfo(result.dtype)
-            rounding = info.eps / 2 * expected.abs().max().clamp(min=info.tiny)
-            error = (result - expected).abs().max() / rounding
-            self.errors.append(error.nan_to_num(math.inf, math.inf).item())
+            self.errors += map(_roundings, tree_leaves(result), tree_leaves(expected))
         return result
 
 

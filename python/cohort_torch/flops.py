@@ -26,6 +26,10 @@ def _conv_gradient(dy: Shape, x: Shape, weight: Shape, *settings: Any, **named: 
     return _convolution(x, weight, dy, settings, named)
 
 
+def _conv_gradients(*arguments: Any, **named: Any) -> int:
+    return 2 * _conv_gradient(*arguments, **named)
+
+
 def _product(a: Shape, b: Shape, depth: int) -> int:
     return 2 * (a[0] if len(a) == len(b) == 3 else 1) * a[-2] * depth * b[-1]
 
@@ -68,6 +72,7 @@ def _moe_backward(dy: Any, products: Any, wanted: int, *arguments: Any, **named:
 
 register_flop_formula(ops.conv)(_conv)
 register_flop_formula([ops.conv_input_gradient, ops.conv_weight_gradient])(_conv_gradient)
+register_flop_formula(ops.conv_gradients)(_conv_gradients)
 register_flop_formula([ops.grouped_mm, ops.masked_grouped_mm])(_grouped_mm)
 register_flop_formula(ops.scaled_grouped_mm, get_raw=True)(_scaled_grouped_mm)
 register_flop_formula([ops.moe, ops.moe_forward], get_raw=True)(_moe)

@@ -16,6 +16,11 @@ from support import (
 )
 from torch.nn import functional
 
+GRADIENTS = (
+    torch.ops.cohort.conv_input_gradient,
+    torch.ops.cohort.conv_weight_gradient,
+    torch.ops.cohort.conv_gradients,
+)
 # x's shape, the weight's, and the settings.
 CASES = [
     ((2, 16, 19), (16, 1, 4), {"padding": 3, "groups": 16}),
@@ -165,10 +170,7 @@ class ConvTest(OperatorTest):
         refused(
             "shape.height.filter = 3: the filter, which spans 9", grouped, x, weight, dilation=4
         )
-        for gradient in (
-            torch.ops.cohort.conv_input_gradient,
-            torch.ops.cohort.conv_weight_gradient,
-        ):
+        for gradient in GRADIENTS:
             refused("dy.shape = [2, 16, 6, 6]", gradient, dy, x, weight, groups=4)
 
     def test_opcheck(self):
@@ -179,10 +181,7 @@ class ConvTest(OperatorTest):
         self.check_operator(
             torch.ops.cohort.conv, x.contiguous(), weight, groups=4, transposed=True
         )
-        for gradient in (
-            torch.ops.cohort.conv_input_gradient,
-            torch.ops.cohort.conv_weight_gradient,
-        ):
+        for gradient in GRADIENTS:
             self.check_operator(gradient, *leaves(dy, x, weight), padding=[1], groups=4)
 
     def test_compiles_once_for_all_sizes(self):

@@ -46,7 +46,9 @@ def cohort_calls(function, *args, **kwargs):
 class WrongWeightGradient(TorchDispatchMode):
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         result = function(*args, **(kwargs or {}))
-        return result * 1.02 if function.name() == "cohort::conv_weight_gradient" else result
+        if function.name() == "cohort::conv_gradients":
+            return result[0], result[1] * 1.02
+        return result
 
 
 class SwapTest(OperatorTest):
@@ -230,7 +232,7 @@ class SwapTest(OperatorTest):
         def results(workload):
             return [workload.backward(), *(each.grad for each in workload.model.parameters())]
 
-        for workload, calls in ((planar, 6), (experts(DEVICE_TYPE, small=True), 2)):
+        for workload, calls in ((planar, 4), (experts(DEVICE_TYPE, small=True), 2)):
             swapped = with_swap(workload)
             compiled = replace(swapped, model=torch.compile(swapped.model, fullgraph=True))
             for result, expected in zip(results(compiled), results(swapped), strict=True):
