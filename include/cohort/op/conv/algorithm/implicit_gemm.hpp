@@ -31,7 +31,8 @@ class ImplicitGemm {
     config_ = Direction::configs[index];
     merge_ = merges[index].merge;
     // The model leaves out the element kernel's narrow stores, and the latency of its few stages.
-    constexpr double element_overhead = 2.6;
+    // Only sm_90's factor was measured.
+    const double element_overhead = device_.target == Target::sm_90 ? 2.6 : 2;
     if (config_.loader == Loader::element) {
       // Its rival, the halo kernel on copies, leaves out the packing too.
       const double packing = direction_.packs_filter(config_, merge_) ? clocks_to_pack : 0;
