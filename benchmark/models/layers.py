@@ -1,11 +1,12 @@
 """Single layers beside stock PyTorch: the host's cost of a small call, and Qwen3's experts."""
 
 import copy
+import time
 from functools import partial
 
 import torch
 from cohort_torch import swap_layers
-from step_time import CapturedStep, Step, milliseconds
+from step_time import Step, milliseconds
 from torch import nn
 from workloads import LAYOUTS, experts
 
@@ -58,11 +59,11 @@ def report_experts() -> None:
             f"Qwen3's experts, {back_end:<11} forward {times[0]:.0f} us  with backward "
             f"{times[1]:.0f} us  peak {peak_mebibytes(both):.0f} MiB"
         )
-    # In turns, so that the difference is the host's share.
-    eager, captured = milliseconds([forward, CapturedStep(forward)], "cuda", repeats=20)
-    print(
-        f"Qwen3's experts, cohort alone: {1000 * eager:.0f} us, in a graph {1000 * captured:.0f} us"
-    )
+    # The clock falls under load, so each of these compares only with cohort_moe_layer's -repeat.
+    for repeats in (20, 600):
+        time.sleep(1)
+        (alone,) = milliseconds([forward], "cuda", rounds=1, repeats=repeats)
+        print(f"Qwen3's experts, {repeats} calls from rest: {1000 * alone:.0f} us")
 
 
 if __name__ == "__main__":
