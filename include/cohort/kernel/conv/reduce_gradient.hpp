@@ -65,10 +65,9 @@ struct ReduceGradient {
   COHORT_DEVICE static int column_of(const Params& params, int tap, int channel) {
     if (!has_tma || !params.has_overlapping_panels) return (tap * params.tap_columns) + channel;
     constexpr int panels = PanelOverlap::panels;
-    constexpr int panel = PanelOverlap::panel;
-    const int in_panel = channel % panel;
+    const int in_panel = channel % panel_channels;
     return (panels * ((tap / panels * params.tap_columns) + channel - in_panel)) +
-           (tap % panels * panel) + in_panel;
+           (tap % panels * panel_channels) + in_panel;
   }
 
   template <int width>

@@ -8,9 +8,11 @@
 
 namespace cohort::detail {
 
+/// A panel of a 16-bit operand is square: this is also the depth of a K step.
+inline constexpr int panel_channels = step_bytes / 2;
+
 struct PanelOverlap {
   static constexpr int panels = 3;
-  static constexpr int panel = step_bytes / 2;  ///< Its channels, and a step's pixels.
   /// wgmma reads this many adjacent lines, so the width must be a multiple of it.
   static constexpr int run = 8;
 
@@ -20,7 +22,7 @@ struct PanelOverlap {
   FastDivisor width{1};
 
   COHORT_HOST_DEVICE static constexpr bool suits(const Config& config) {
-    return config.tile_n == panels * panel && config.waves_n == 1;
+    return config.tile_n == panels * panel_channels && config.waves_n == 1;
   }
 
   [[nodiscard]] COHORT_HOST_DEVICE bool is_used() const { return lines != 0; }

@@ -42,7 +42,7 @@ struct TapReuse {
   /// For backward-weight, with rows of `width` results. It is unused where it cannot be.
   [[nodiscard]] PanelOverlap overlap(int width) const {
     constexpr int run = PanelOverlap::run;
-    constexpr int step = PanelOverlap::panel;
+    constexpr int step = panel_channels;
     if (taps != PanelOverlap::panels || width % run != 0) return {};
     const int lines = step + reach() + (gap * ceil_div(step - run, width));
     if (lines >= taps * step) return {};

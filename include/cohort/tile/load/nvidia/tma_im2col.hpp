@@ -10,7 +10,6 @@
 
 namespace cohort::detail {
 
-inline constexpr int panel_channels = step_bytes / 2;
 inline constexpr int panel_bytes = panel_channels * step_bytes;
 
 /// An index along (tap, channel), split into a tap of the phase and a channel of the merged groups.
